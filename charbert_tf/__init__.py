@@ -1,0 +1,1 @@
+"""CharacterBERT in TensorFlow 2 and Keras 3."""

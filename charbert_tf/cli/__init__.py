@@ -1,0 +1,1 @@
+"""Flags -> frozen settings. The only place that reads a flag or exits."""

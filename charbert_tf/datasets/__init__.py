@@ -1,0 +1,1 @@
+"""Task files -> typed examples. Knows no tensor."""

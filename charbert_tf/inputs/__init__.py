@@ -1,0 +1,1 @@
+"""Examples -> batches: the record schema, masking, packing and the word table."""

@@ -1,0 +1,1 @@
+"""What each command can be told, as frozen dataclasses. Imports nothing heavy, so --help is quick."""

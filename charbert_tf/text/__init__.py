@@ -1,0 +1,1 @@
+"""Words, character ids and wordpieces. Knows no model."""

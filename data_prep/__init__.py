@@ -1,0 +1,1 @@
+"""Raw corpus -> sentences -> MLM vocabulary -> TFRecords."""
