@@ -1,0 +1,42 @@
+"""Model sizes, read from JSON and checked."""
+
+import dataclasses
+from pathlib import Path
+from typing import Any
+
+from charbert_tf.errors import InputError
+from charbert_tf.files.json_files import read_json
+from charbert_tf.files.packaged import CONFIGS_DIR
+from charbert_tf.files.versions import from_json
+from charbert_tf.modeling.config import ModelConfig
+
+_ACTIVATIONS = {"hidden_act": ("gelu", "relu"), "cnn_activation": ("relu", "tanh")}
+_MAX_FILTER_WIDTH = 50
+
+
+def read_size(name: str) -> ModelConfig:
+    """A size by name (tiny, small, base), or a JSON file of the fields that differ from base."""
+    sizes = {path.stem: path for path in sorted(CONFIGS_DIR.glob("*.json"))}
+    path = sizes.get(name.lower(), Path(name))
+    if not path.is_file():
+        raise InputError(f"--model={name} is neither a JSON file nor one of {', '.join(sizes)}")
+    return config_from_json(read_json(path), path)
+
+
+def config_from_json(fields: Any, source: Path) -> ModelConfig:
+    config = from_json(ModelConfig, fields, source)
+    for name, value in dataclasses.asdict(config).items():
+        if name.endswith("_prob"):
+            if not 0 <= value < 1:
+                raise InputError(f"{source}: {name} is {value}; it must be at least 0 and below 1")
+        elif name in _ACTIVATIONS:
+            if value not in _ACTIVATIONS[name]:
+                raise InputError(f"{source}: {name} is {value!r}, not {' or '.join(_ACTIVATIONS[name])}")
+        elif isinstance(value, int | float) and value <= 0 and (name, value) != ("num_highway_layers", 0):
+            raise InputError(f"{source}: {name} is {value}; it must be above 0")
+    if config.hidden_size % config.num_attention_heads:
+        raise InputError(f"{source}: hidden_size is not a multiple of num_attention_heads")
+    filters = config.cnn_filters
+    if not filters or not all(0 < width <= _MAX_FILTER_WIDTH and count > 0 for width, count in filters):
+        raise InputError(f"{source}: cnn_filters must be [width, count] pairs, at most 50 wide")
+    return config

@@ -1,0 +1,83 @@
+"""The model folder: a model with all that is needed to use it, in files that hold no code."""
+
+import dataclasses
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import safetensors.numpy
+
+from charbert_tf.checkpoints.configs import config_from_json
+from charbert_tf.checkpoints.tensors import read_tensors
+from charbert_tf.errors import InputError
+from charbert_tf.files.versions import from_json, read_versioned
+from charbert_tf.files.writing import replacing, write_json
+from charbert_tf.modeling.config import ModelConfig
+from charbert_tf.text.vocabulary_file import read_vocabulary, write_vocabulary
+
+FORMAT_VERSION = 1
+CONFIG_FILE = "config.json"
+_WEIGHTS_FILE = "model.safetensors"
+_MLM_VOCABULARY_FILE = "mlm_vocab.txt"
+_WORDPIECES_FILE = "vocab.txt"
+
+
+@dataclass(frozen=True)
+class FineTuned:
+    """What a fine-tuned model's head was trained for."""
+
+    task: str
+    labels: tuple[str, ...]
+    max_seq_length: int
+    markers: tuple[str, ...] = ()  # what truncation must keep, such as @DRUG$
+
+
+@dataclass(frozen=True)
+class StoredModel:
+    """A model as plain data. `weights` holds whichever parts it has, by their Keras paths."""
+
+    config: ModelConfig
+    weights: dict[str, np.ndarray]
+    do_lower_case: bool
+    mlm_vocabulary: tuple[str, ...] | None = None  # what a character model's MLM head scores
+    wordpieces: tuple[str, ...] | None = None  # a wordpiece model's input, and its MLM head's output
+    fine_tuned: FineTuned | None = None
+
+    def has(self, part: str) -> bool:
+        return any(name.startswith(f"{part}/") for name in self.weights)
+
+
+def write_model(model: StoredModel, folder: Path) -> None:
+    with replacing(folder) as scratch:
+        description = {
+            "format_version": FORMAT_VERSION,
+            "do_lower_case": model.do_lower_case,
+            "model": dataclasses.asdict(model.config),
+            "fine_tuned": dataclasses.asdict(model.fine_tuned) if model.fine_tuned else None,
+        }
+        write_json(scratch / CONFIG_FILE, description)
+        weights = {name: np.ascontiguousarray(value) for name, value in model.weights.items()}
+        safetensors.numpy.save_file(weights, scratch / _WEIGHTS_FILE)
+        if model.mlm_vocabulary is not None:
+            write_vocabulary(scratch / _MLM_VOCABULARY_FILE, model.mlm_vocabulary)
+        if model.wordpieces is not None:
+            write_vocabulary(scratch / _WORDPIECES_FILE, model.wordpieces)
+
+
+def read_model(folder: Path) -> StoredModel:
+    path = folder / CONFIG_FILE
+    description = read_versioned(path, FORMAT_VERSION)
+    if not isinstance(description.get("do_lower_case"), bool):
+        raise InputError(f"{path}: do_lower_case must be true or false")
+    config = config_from_json(description.get("model"), path)
+    weights, _ = read_tensors(folder / _WEIGHTS_FILE)
+    fine_tuned = description.get("fine_tuned")
+    has_word_head = "masked_word_head/words" in weights
+    return StoredModel(
+        config,
+        weights,
+        description["do_lower_case"],
+        mlm_vocabulary=read_vocabulary(folder / _MLM_VOCABULARY_FILE) if has_word_head else None,
+        wordpieces=None if config.reads_characters else read_vocabulary(folder / _WORDPIECES_FILE),
+        fine_tuned=from_json(FineTuned, fine_tuned, path) if fine_tuned else None,
+    )

@@ -1,0 +1,83 @@
+"""ELMo's character CNN: the spelling of a word -> its vector."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+from keras import ops
+
+from charbert_tf.modeling.blocks import Tensor
+from charbert_tf.modeling.config import ModelConfig
+
+NUM_CHARACTER_IDS = 263  # "no word", 256 bytes and 6 markers
+
+
+class Highway(keras.Layer):
+    """A gate mixes the input with a transformation of it (Srivastava et al. 2015)."""
+
+    def __init__(self, size: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.size = size
+        self.transform = keras.layers.Dense(size, "relu", name="transform")
+        # A bias of 1 starts the layer off carrying most of its input through.
+        self.gate = keras.layers.Dense(size, "sigmoid", bias_initializer="ones", name="gate")
+
+    def build(self, input_shape: Any = None) -> None:
+        self.transform.build((None, self.size))
+        self.gate.build((None, self.size))
+
+    def call(self, features: Tensor) -> Tensor:
+        transformed = self.transform(features)  # [words, size]
+        return transformed + self.gate(features) * (features - transformed)
+
+
+class MaxConvolution(keras.Layer):
+    """Filters of one width, each at its best place in the word."""
+
+    def __init__(self, width: int, filters: int, character_size: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.kernel_shape = (width, character_size, filters)
+
+    def build(self, input_shape: Any = None) -> None:
+        self.kernel = self.add_weight(shape=self.kernel_shape, initializer="lecun_normal", name="kernel")
+        self.bias = self.add_weight(shape=self.kernel_shape[-1:], initializer="zeros", name="bias")
+
+    def call(self, characters: Tensor) -> Tensor:
+        responses = ops.conv(characters, self.kernel)  # [words, windows, filters]
+        # The bias does not move the maximum, so it is added once a word and not once a window.
+        return ops.max(responses, axis=1) + self.bias  # [words, filters]
+
+
+class CharacterCNN(keras.Layer):
+    def __init__(self, config: ModelConfig, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        size = config.character_embeddings_dim
+        self.num_features = sum(count for _, count in config.cnn_filters)
+        self.activation = keras.activations.get(config.cnn_activation)
+        # Small, so that a new model's word vectors do not drown its position vectors.
+        start = keras.initializers.RandomNormal(stddev=2.5 * config.initializer_range)
+        self.characters = keras.layers.Embedding(NUM_CHARACTER_IDS, size, start, name="characters")
+        self.convolutions = [
+            MaxConvolution(width, count, size, name=f"convolution_{index}")
+            for index, (width, count) in enumerate(config.cnn_filters)
+        ]
+        self.highways = [
+            Highway(self.num_features, name=f"highway_{index}") for index in range(config.num_highway_layers)
+        ]
+        self.projection = keras.layers.Dense(config.hidden_size, name="projection")
+
+    def build(self, input_shape: Any = None) -> None:
+        for layer in (self.characters, *self.convolutions, *self.highways):
+            layer.build(None)
+        self.projection.build((None, self.num_features))
+
+    def call(self, groups: Sequence[Tensor]) -> Tensor:
+        """Embeds groups of words, each [words, characters] and as wide as it needs: [all words, hidden]."""
+        features = self.activation(ops.concatenate([self._convolve(group) for group in groups], axis=0))
+        for highway in self.highways:
+            features = highway(features)
+        return self.projection(features)
+
+    def _convolve(self, character_ids: Tensor) -> Tensor:
+        characters = self.characters(character_ids)  # [words, characters, character size]
+        return ops.concatenate([convolution(characters) for convolution in self.convolutions], axis=1)

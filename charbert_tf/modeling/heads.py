@@ -1,0 +1,50 @@
+"""The small layers that turn the backbone's vectors into logits. Logits are float32 in any precision."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+from charbert_tf.modeling.blocks import Tensor, dense, initializer, layer_norm
+from charbert_tf.modeling.config import ModelConfig
+
+
+class MaskedWordHead(keras.Layer):
+    """Scores every word of the MLM vocabulary. A wordpiece model lends it its embedding table."""
+
+    def __init__(self, config: ModelConfig, vocabulary_size: int) -> None:
+        super().__init__(name="masked_word_head")
+        self.config = config
+        self.vocabulary_size = vocabulary_size
+        self.transform = dense(config, config.hidden_size, "transform", config.hidden_act)
+        self.norm = layer_norm(config, "norm")
+        self.build()
+
+    def build(self, input_shape: Any = None) -> None:
+        self.transform.build((None, self.config.hidden_size))
+        self.norm.build((None, self.config.hidden_size))
+        self.bias = self.add_weight(shape=(self.vocabulary_size,), initializer="zeros", name="bias")
+        if self.config.reads_characters:
+            shape = (self.vocabulary_size, self.config.hidden_size)
+            self.words = self.add_weight(shape=shape, initializer=initializer(self.config), name="words")
+
+    def call(self, vectors: Tensor, tied_words: Tensor | None = None) -> Tensor:
+        words = self.words if tied_words is None else ops.cast(tied_words, self.compute_dtype)
+        hidden = self.norm(self.transform(vectors))  # [targets, hidden]
+        logits = ops.einsum("th,vh->tv", hidden, words) + self.bias  # [targets, vocabulary]
+        return ops.cast(logits, "float32")
+
+
+class ClassifierHead(keras.Layer):
+    def __init__(self, config: ModelConfig, num_labels: int, name: str, dropout: float = 0.0) -> None:
+        super().__init__(name=name)
+        self.hidden_size = config.hidden_size
+        self.dropout = keras.layers.Dropout(dropout)
+        self.logits = dense(config, num_labels, "logits")
+        self.build()
+
+    def build(self, input_shape: Any = None) -> None:
+        self.logits.build((None, self.hidden_size))
+
+    def call(self, vectors: Tensor, training: bool = False) -> Tensor:
+        return ops.cast(self.logits(self.dropout(vectors, training=training)), "float32")

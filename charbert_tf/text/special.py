@@ -1,0 +1,7 @@
+"""The tokens that stand for no word of the text."""
+
+CLS = "[CLS]"
+SEP = "[SEP]"
+MASK = "[MASK]"
+PAD = "[PAD]"
+UNK = "[UNK]"  # wordpiece models only

@@ -1,0 +1,87 @@
+"""The one tokenizer: BERT's BasicTokenizer, in TensorFlow ops so that it can be served.
+
+tensorflow-text's own BERT tokenizer applies NFKC case folding, which turns "µg" into "μg" and "m²" into
+"m2". The published weights never saw those spellings.
+"""
+
+import re
+from typing import NamedTuple
+
+import tensorflow as tf
+import tensorflow_text as tf_text
+
+from charbert_tf.text.special import CLS, MASK, SEP
+
+# Not [PAD]: it has no spelling, and in a clinical note it means peripheral artery disease.
+_SPECIAL = "|".join(re.escape(token) for token in (CLS, SEP, MASK))
+_SPACE = r"[\t\n\r\pZ]+"
+_PUNCTUATION = r"\pP!-/:-@\[-`{-~\x{1FEF}"  # the last one normalises to a backtick
+_PUNCTUATION_UNDER_A_MARK = "≠≮≯"  # = < > once accents are stripped
+_IDEOGRAPHS = (
+    r"\x{3400}-\x{4DBF}\x{4E00}-\x{9FFF}\x{F900}-\x{FAFF}\x{20000}-\x{2A6DF}"
+    r"\x{2A700}-\x{2CEAF}\x{2F800}-\x{2FA1F}"
+)
+# Control, format, private-use and unassigned characters, and the mark left by a decoding error.
+_INVISIBLE = r"[^\pL\pM\pN\pP\pS]|\x{FFFD}"
+_HARMLESS_CONTROL = "\x01"
+
+
+class Tokens(NamedTuple):
+    """Each is ragged, [texts, tokens]. Offsets count characters of the original text; ends are exclusive."""
+
+    text: tf.RaggedTensor
+    starts: tf.RaggedTensor
+    ends: tf.RaggedTensor
+
+
+def split_words(texts: tf.Tensor, lower_case: bool) -> tf.RaggedTensor:
+    """Strings [texts] -> normalised words [texts, words]."""
+    return _split(_valid_utf8(texts), lower_case).text
+
+
+def split_words_with_offsets(texts: tf.Tensor, lower_case: bool) -> Tokens:
+    texts = _valid_utf8(texts)
+    words, byte_starts, byte_ends = _split(texts, lower_case)
+    lengths = tf.cast(tf.strings.length(texts), tf.int64)
+    text_starts = tf.gather(tf.cumsum(lengths, exclusive=True), words.value_rowids())
+    all_bytes = tf.io.decode_raw(tf.strings.reduce_join(texts), tf.uint8)
+    begins_character = (all_bytes < 0x80) | (all_bytes >= 0xC0)
+    characters_before = tf.cumsum(tf.pad(tf.cast(begins_character, tf.int32), [[1, 0]]))
+
+    def in_characters(offsets: tf.RaggedTensor) -> tf.RaggedTensor:
+        from_the_first_text = tf.gather(characters_before, text_starts + offsets.values)
+        return words.with_values(from_the_first_text - tf.gather(characters_before, text_starts))
+
+    return Tokens(words, in_characters(byte_starts), in_characters(byte_ends))
+
+
+def normalize(words: tf.Tensor, lower_case: bool) -> tf.Tensor:
+    """Spells each of `words` [words] as the model reads it. A word may come to nothing."""
+    distinct, index = tf.unique(words)  # most words of a text are repeats
+    spelt = tf.strings.regex_replace(distinct, _INVISIBLE, "")
+    if lower_case:
+        decomposed = tf_text.normalize_utf8(tf.strings.lower(spelt, encoding="utf-8"), "NFD")
+        spelt = tf.strings.regex_replace(decomposed, r"\p{Mn}", "")
+    else:
+        spelt = tf_text.normalize_utf8(spelt, "NFC")
+    return tf.gather(tf.where(tf.strings.regex_full_match(distinct, _SPECIAL), distinct, spelt), index)
+
+
+def _valid_utf8(texts: tf.Tensor) -> tf.Tensor:
+    # The split op drops whatever follows a NUL. Replacing, not removing, keeps the offsets true.
+    texts = tf.strings.unicode_transcode(tf.convert_to_tensor(texts, tf.string), "UTF-8", "UTF-8")
+    return tf.strings.regex_replace(texts, r"\x00", _HARMLESS_CONTROL)
+
+
+def _split(texts: tf.Tensor, lower_case: bool) -> Tokens:
+    """The offsets count bytes."""
+    alone = _PUNCTUATION + _IDEOGRAPHS + (_PUNCTUATION_UNDER_A_MARK if lower_case else "")
+    own_word = f"{_SPECIAL}|[{alone}]"
+    raw, starts, ends = tf_text.regex_split_with_offsets(texts, f"{_SPACE}|{own_word}", own_word)
+    words = normalize(raw.values, lower_case)
+    kept = tf.not_equal(words, "")
+    row_splits = tf.gather(tf.cumsum(tf.pad(tf.cast(kept, tf.int64), [[1, 0]])), raw.row_splits)
+    columns = (tf.boolean_mask(column, kept) for column in (words, starts.values, ends.values))
+    return Tokens(
+        *(tf.RaggedTensor.from_row_splits(column, row_splits, validate=False) for column in columns)
+    )
