@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import ml_dtypes  # noqa: F401  (importing it teaches NumPy bfloat16)
 import numpy as np
 from safetensors import SafetensorError, safe_open
 
@@ -18,3 +19,5 @@ def read_tensors(path: Path) -> tuple[dict[str, np.ndarray], dict[str, str]]:
         raise InputError(f"{path}: no such file") from None
     except SafetensorError as error:
         raise InputError(f"{path}: cut off, or not a safetensors file ({error})") from None
+    except (TypeError, AttributeError) as error:
+        raise InputError(f"{path}: it holds a type of number that NumPy lacks ({error})") from None

@@ -1,12 +1,18 @@
 """Vocabulary files: an entry a line, whose place is its id."""
 
 import hashlib
+import logging
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from charbert_tf.errors import InputError
 from charbert_tf.files.text import read_lines
 from charbert_tf.files.writing import write_text
+
+log = logging.getLogger(__name__)
+
+_COUNT = re.compile(r"^[ \t]*\d+[ \t]+")
 
 
 def read_vocabulary(path: Path) -> tuple[str, ...]:
@@ -25,6 +31,35 @@ def read_vocabulary(path: Path) -> tuple[str, ...]:
             raise InputError(f"{path}, line {number}: {word!r} is already on line {first_seen[word]}")
         first_seen[word] = number
     return tuple(first_seen)
+
+
+def read_entries(path: Path) -> list[str]:
+    """Every line of a trained model's vocabulary, however odd, less the counts of `count word` lines."""
+    entries = [line for _, line in read_lines(path)]
+    if all(_COUNT.match(entry) for entry in entries if entry):
+        return [_COUNT.sub("", entry) for entry in entries]
+    return entries
+
+
+def keep_ids(entries: Sequence[str], source: str) -> tuple[str, ...]:
+    """Makes the entries distinct words without moving any, so that `read_vocabulary` accepts them.
+
+    No text is ever split into a blank entry or one that holds a space, and of a repeated one BERT's
+    tokenizers use the last. The ids that so go unused get placeholders, which no text is split into either.
+    """
+    ids = {entry: id_ for id_, entry in enumerate(entries) if entry.split() == [entry]}
+    if unused := len(entries) - len(ids):
+        log.warning(
+            "%s: %d ids have a blank, spaced or repeated entry, or none, and go unused", source, unused
+        )
+    words = []
+    for id_, word in enumerate(entries):
+        if ids.get(word) != id_:
+            word = f"[unused-id-{id_}]"
+            while word in ids:
+                word = f"[{word}]"
+        words.append(word)
+    return tuple(words)
 
 
 def write_vocabulary(path: Path, words: Sequence[str]) -> None:

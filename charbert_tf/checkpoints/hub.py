@@ -1,0 +1,75 @@
+"""Fetches a checkpoint from the Hugging Face Hub, or finds it in the Hub's local cache."""
+
+import logging
+from pathlib import Path
+
+import huggingface_hub
+
+from charbert_tf.checkpoints import foreign_files
+from charbert_tf.checkpoints.foreign_config import check_architecture
+from charbert_tf.errors import InputError
+from charbert_tf.files.json_files import read_json
+
+log = logging.getLogger(__name__)
+
+_TIMEOUT_SECONDS = 8
+
+
+class HubUnavailableError(InputError):
+    """The Hub did not serve the model, and there is no copy in the cache."""
+
+
+def fetch(repo_id: str) -> Path:
+    """The folder that holds the model's files."""
+    try:
+        return _download(repo_id)
+    except InputError:
+        raise
+    except Exception as error:  # the client lets through the errors of whichever HTTP library it has
+        if folder := _cached(repo_id):
+            log.warning("%s: the Hugging Face Hub %s; using the cached copy", repo_id, _cause(error))
+            return folder
+        raise HubUnavailableError(
+            f"{repo_id}: no such file or folder, and the Hugging Face Hub {_cause(error)}"
+        ) from None
+
+
+def _download(repo_id: str) -> Path:
+    # One request that is not retried; a download would keep trying a dead connection for minutes.
+    listing = huggingface_hub.model_info(repo_id, timeout=_TIMEOUT_SECONDS).siblings or []
+    names = [file.rfilename for file in listing if "/" not in file.rfilename]
+    config_name = next((name for name in foreign_files.CONFIG_FILES if name in names), None)
+    if config_name is None:
+        raise InputError(f"{repo_id}: it is not a model: it has no {' or '.join(foreign_files.CONFIG_FILES)}")
+    config_path = Path(huggingface_hub.hf_hub_download(repo_id, config_name))
+    fields = read_json(config_path)
+    if not (isinstance(fields, dict) and "format_version" in fields):  # our own folders can be on the Hub
+        check_architecture(fields, f"{repo_id}/{config_name}")
+    if foreign_files.choose_weights(names) is None:
+        raise InputError(f"{repo_id}: {foreign_files.NO_WEIGHTS}")
+    for name in foreign_files.needed_files(names):
+        # A cache folder is named after its commit. Asking for that one needs no request once a file is there.
+        huggingface_hub.hf_hub_download(repo_id, name, revision=config_path.parent.name)
+    return config_path.parent
+
+
+def _cached(repo_id: str) -> Path | None:
+    for name in foreign_files.CONFIG_FILES:
+        path = huggingface_hub.try_to_load_from_cache(repo_id, name)
+        if isinstance(path, str):
+            folder = Path(path).parent
+            return folder if foreign_files.choose_weights([file.name for file in folder.iterdir()]) else None
+    return None
+
+
+def _cause(error: BaseException) -> str:
+    for link in (error, error.__cause__):
+        status = getattr(getattr(link, "response", None), "status_code", None)
+        if status in (401, 403, 404):
+            return f"has no such model, or refuses it (HTTP {status}; a private one needs `hf auth login`)"
+        if status is not None:
+            return f"answered HTTP {status}"
+    if huggingface_hub.constants.HF_HUB_OFFLINE:
+        return "is switched off by HF_HUB_OFFLINE"
+    detail = str(error).partition("\n")[0] or type(error).__name__
+    return f"could not be reached ({detail:.120})"
