@@ -1,0 +1,5 @@
+"""A toy corpus and a toy DDI data set, so that the whole chain runs without a download."""
+
+from pathlib import Path
+
+SAMPLE_DIR = Path(__file__).parent

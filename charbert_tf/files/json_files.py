@@ -1,0 +1,87 @@
+"""Reads JSON and JSON Lines, with errors that name the file and line."""
+
+import json
+import logging
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from charbert_tf.errors import InputError
+from charbert_tf.files.encodings import SURROGATE
+from charbert_tf.files.text import read_lines
+
+logger = logging.getLogger(__name__)
+
+MAX_NESTING = 100
+
+_SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
+
+
+def read_json(path: Path) -> Any:
+    text = "\n".join(line for _, line in read_lines(path))
+    if not text.strip():
+        raise InputError(f"{path}: the file is empty; it should hold JSON")
+    parser = _Parser(str(path), cure="mend the file")
+    value = parser.parse(text, first_line=1)
+    parser.report()
+    return value
+
+
+def read_jsonl(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Streams (line number, object) for each line that is not blank."""
+    return parse_jsonl(read_lines(path), str(path))
+
+
+def parse_jsonl(lines: Iterable[tuple[int, str]], name: str) -> Iterator[tuple[int, dict[str, Any]]]:
+    """`read_jsonl` for lines that are already being read."""
+    cure = "JSONL has one whole {...} object on each line"
+    parser = _Parser(name, cure)
+    for number, line in lines:
+        if not line.strip():
+            continue
+        record = parser.parse(line, first_line=number)
+        if not isinstance(record, dict):
+            raise InputError(f"{name}, line {number}: not a JSON object; {cure}")
+        yield number, record
+    parser.report()
+
+
+class _Parser:
+    """Parses one file's JSON, replacing and counting lone surrogates, which no encoder can write."""
+
+    def __init__(self, name: str, cure: str) -> None:
+        self._name = name
+        self._cure = cure
+        self._replaced = 0
+
+    def parse(self, text: str, first_line: int) -> Any:
+        try:
+            # Not strict: a raw tab inside a string has only one possible meaning.
+            value = json.loads(text, strict=False)
+            may_be_deep = text.count("[") + text.count("{") > MAX_NESTING
+            return self._checked(value, 1) if may_be_deep or _SURROGATE_ESCAPE.search(text) else value
+        except json.JSONDecodeError as error:
+            line = first_line + error.lineno - 1
+            cause = f"invalid JSON at column {error.colno} ({error.msg.removesuffix(' at')})"
+        except RecursionError:
+            line, cause = first_line, f"JSON nested deeper than the limit of {MAX_NESTING} levels"
+        except ValueError:
+            line, cause = first_line, "the JSON holds a number with too many digits"
+        raise InputError(f"{self._name}, line {line}: {cause}; {self._cure}")
+
+    def report(self) -> None:
+        if self._replaced:
+            logger.warning("%s: replaced %d lone surrogate escapes with U+FFFD.", self._name, self._replaced)
+
+    def _checked(self, value: Any, depth: int) -> Any:
+        if isinstance(value, str):
+            value, count = SURROGATE.subn("\ufffd", value)
+            self._replaced += count
+        if not isinstance(value, list | dict):
+            return value
+        if depth > MAX_NESTING:
+            raise RecursionError
+        if isinstance(value, list):
+            return [self._checked(item, depth + 1) for item in value]
+        return {self._checked(key, depth): self._checked(item, depth + 1) for key, item in value.items()}

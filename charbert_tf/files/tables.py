@@ -1,0 +1,120 @@
+"""The one reader of tables: finds the separator and the header, and checks that rows are of one width."""
+
+import logging
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from charbert_tf.errors import InputError
+from charbert_tf.files.table_rows import Row, csv_rows, split_tsv, tsv_rows
+from charbert_tf.files.text import read_lines
+
+logger = logging.getLogger(__name__)
+
+_SEPARATORS = {"\t": "tab", ";": "semicolon", ",": "comma"}  # in order of preference
+_SAMPLE_LINES = 200
+_MAX_TITLE_ROWS = 10
+
+
+@dataclass(frozen=True)
+class Table:
+    header: tuple[str, ...] | None
+    rows: list[Row]  # all of one width, which is the header's if there is one
+
+    def column(self, names: Iterable[str]) -> int | None:
+        """The position of the first of `names` that the header has, whatever its letter case."""
+        keys = [_key(cell) for cell in self.header or ()]
+        return next((keys.index(_key(name)) for name in names if _key(name) in keys), None)
+
+
+def read_table(path: Path, column_names: Collection[str]) -> Table:
+    """Reads a tab-, comma- or semicolon-separated file. Blank rows are not rows.
+
+    A row is the header only if it holds two of `column_names` (or is a single cell that is one of them).
+    Nothing is guessed from how a row looks, so a file without a header keeps its first row.
+    """
+    known = {_key(name) for name in column_names}
+    lines = list(read_lines(path))
+    if lines and re.fullmatch(r'"?sep=."?\s*', lines[0][1]):  # Excel's hint
+        del lines[0]
+    separator, width = _layout([line for line in lines if line[1].strip()][:_SAMPLE_LINES], known)
+    parsed = tsv_rows(lines, width) if separator == "\t" else csv_rows(lines, separator, str(path))
+    rows = [row for row in parsed if any(row.cells)]
+    if not rows:
+        return Table(None, [])
+
+    header_at = _find_header(rows, known)
+    if header_at is None:
+        width = min(width, max(_used_width(row) for row in rows if len(row.cells) <= width or row is rows[0]))
+        return Table(None, [_fitted(row, width, path, separator) for row in rows])
+
+    header = rows[header_at]
+    if header_at:
+        logger.info(
+            "%s: took the %d rows above the header on line %d for a title.", path, header_at, header.line
+        )
+    body = [row for row in rows[header_at + 1 :] if row.cells != header.cells]
+    if repeats := len(rows) - header_at - 1 - len(body):
+        logger.info("%s: left out %d repeats of the header.", path, repeats)
+    width = _used_width(header)
+    return Table(header.cells[:width], [_fitted(row, width, path, separator) for row in body])
+
+
+def _layout(sample: Sequence[tuple[int, str]], known: set[str]) -> tuple[str, int]:
+    """The separator and the number of cells in a row: by the header, else by which gives the evenest rows."""
+    best, best_count = ("\t", 1), 0
+    for separator in _SEPARATORS:
+        rows = _sample_rows(sample, separator)
+        if (header_at := _find_header(rows, known)) is not None:
+            return separator, len(rows[header_at].cells)
+        widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
+        for width, count in widths.most_common(1):
+            # Prose is full of commas but has no tabs, so tabs on most lines settle it.
+            score = len(sample) if separator == "\t" and widths.total() * 2 >= len(rows) else count
+            if score > best_count and widths.total() * 2 >= len(rows):
+                best, best_count = (separator, width), score
+    return best
+
+
+def _sample_rows(sample: Sequence[tuple[int, str]], separator: str) -> list[Row]:
+    if separator == "\t":
+        rows = [Row(number, tuple(cell.strip() for cell in split_tsv(text))) for number, text in sample]
+    else:
+        rows = []
+        with suppress(InputError):  # the wrong separator, or a sample that ends inside a cell
+            for row in csv_rows(sample, separator, name=""):
+                rows.append(row)
+    return [row for row in rows if any(row.cells)]
+
+
+def _find_header(rows: Sequence[Row], known: set[str]) -> int | None:
+    for index, row in enumerate(rows[: _MAX_TITLE_ROWS + 1]):
+        names = sum(_key(cell) in known for cell in row.cells)
+        if names >= 2 or (names == 1 and index == 0 and all(_used_width(other) == 1 for other in rows)):
+            # A title is narrower than the table. A row as wide as the header is data, and must not be lost.
+            is_under_title = all(_used_width(above) < _used_width(row) for above in rows[:index])
+            return index if is_under_title else None
+    return None
+
+
+def _fitted(row: Row, width: int, path: Path, separator: str) -> Row:
+    if len(row.cells) < width or _used_width(row) > width:
+        kind = _SEPARATORS[separator]
+        cure = "fill in what is missing" if len(row.cells) < width else f"quote any cell that holds a {kind}"
+        raise InputError(
+            f"{path}, line {row.line}: {len(row.cells)} {kind}-separated cells "
+            f"where the table has {width} columns; {cure}"
+        )
+    return Row(row.line, row.cells[:width])
+
+
+def _used_width(row: Row) -> int:
+    """Spreadsheets pad rows with empty cells, which do not count."""
+    return max(index for index, cell in enumerate(row.cells, start=1) if cell)
+
+
+def _key(name: str) -> str:
+    return re.sub(r"[\s_#-]", "", name.casefold())
