@@ -74,9 +74,9 @@ def _read_mlm_vocabulary(folder: Path, size: int, source: str) -> tuple[str, ...
     if not path.is_file():
         log.warning("%s: the MLM head is left out, as there is no %s to name its words", source, path.name)
         return None
-    entries = read_entries(path)
-    while len(entries) > size and not entries[-1].strip():
-        entries.pop()
+    entries = [entry.strip() for entry in read_entries(path)]
+    if len(entries) > size:  # then a blank line has no id, which is how the authors read the file
+        entries = [entry for entry in entries if entry]
     if len(entries) != size:
         raise InputError(f"{path}: it has {len(entries):,} words, but the MLM head scores {size:,}")
     return keep_ids(entries, source)

@@ -21,7 +21,9 @@ def read_wordpieces(folder: Path, size: int, source: str) -> tuple[str, ...]:
     elif (path := folder / TOKENIZER_FILE).is_file():
         entries = _tokenizer_entries(path, size)
     else:
-        raise InputError(f"{folder}: it has neither {WORDPIECES_FILE} nor {TOKENIZER_FILE}")
+        raise InputError(
+            f"{folder}: it has neither {WORDPIECES_FILE} nor {TOKENIZER_FILE}; add the model's own"
+        )
     while len(entries) > size and not entries[-1].strip():
         entries.pop()
     if len(entries) > size:

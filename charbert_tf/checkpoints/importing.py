@@ -24,7 +24,7 @@ def import_weights(
     present = [entry for entry in table if entry.name in tensors]
     parts = {"backbone", *(entry.part for entry in present)}
     has_pooler = any(entry.paths[0].startswith(_POOLER) for entry in present)
-    weights = {}
+    weights: dict[str, np.ndarray] = {}
     for entry in table:
         if entry.part in parts and (has_pooler or not entry.paths[0].startswith(_POOLER)):
             weights |= _convert(entry, tensors, source)
