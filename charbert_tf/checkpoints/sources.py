@@ -15,7 +15,7 @@ AUTHORS_MEDICAL_MODEL = "helboukkouri/character-bert-medical"
 
 _HUB_ID = re.compile(r"(\w[\w.-]*/)?\w([\w.-]{0,94}\w)?", re.ASCII)
 _FILE_ENDINGS = (*ARCHIVE_ENDINGS, ".safetensors", ".bin", ".pt", ".pth", ".ckpt", ".index", ".json")
-_SIGNS_OF_A_RUN = ("checkpoints", "tensorboard")
+_SIGNS_OF_A_RUN = ("flags.json", "checkpoints")
 
 
 def open_model(source: str) -> StoredModel:
