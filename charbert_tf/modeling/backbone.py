@@ -56,8 +56,8 @@ class Backbone(keras.Model):
             return
         for layer in (self.embedder, self.positions, self.segments, *self.encoder):
             layer.build(None)
-        for layer in (self.embedding_norm, self.pooler):
-            layer.build((None, self.config.hidden_size))
+        self.embedding_norm.build((None, None, self.config.hidden_size))
+        self.pooler.build((None, self.config.hidden_size))
 
     def call(self, inputs: Tensor | dict[str, Tensor], training: bool = False) -> dict[str, Tensor]:
         inputs = inputs if isinstance(inputs, dict) else {"input_ids": inputs}

@@ -1,0 +1,45 @@
+"""The table of commands. Each has a module of its name here, with `run(settings)`."""
+
+from typing import NamedTuple
+
+from charbert_tf.settings.base import Settings
+from charbert_tf.settings.finetune import FinetuneSettings
+from charbert_tf.settings.prepare import PrepareSettings
+from charbert_tf.settings.pretrain import PretrainSettings
+from charbert_tf.settings.small_commands import ConvertSettings, DemoSettings, ExportSettings
+
+
+class Command(NamedTuple):
+    settings: type[Settings]
+    summary: str
+    example: str
+
+
+COMMANDS = {
+    "demo": Command(DemoSettings, "Run the whole chain on a bundled toy sample.", "charbert demo"),
+    "prepare": Command(
+        PrepareSettings,
+        "Turn a corpus into pre-training TFRecords.",
+        "python -m data_prep --input_file='corpus/*.txt' --output_dir=records/128",
+    ),
+    "pretrain": Command(
+        PretrainSettings,
+        "Pre-train on TFRecords with LAMB.",
+        "python run_pretraining.py --flagfile=configs/phase1.flags --input_file=records/128 --output_dir=phase1",
+    ),
+    "finetune": Command(
+        FinetuneSettings,
+        "Fine-tune on a task, score it and export it.",
+        "python run_classifier.py --task=ddi --init_checkpoint=phase2 --output_dir=ddi",
+    ),
+    "convert": Command(
+        ConvertSettings,
+        "Write any checkpoint as a model folder, or in PyTorch's layout.",
+        "charbert convert --init_checkpoint=google-bert/bert-base-uncased --output_dir=bert",
+    ),
+    "export": Command(
+        ExportSettings,
+        "Write a fine-tuned model as a SavedModel that reads raw text.",
+        "charbert export --init_checkpoint=ddi --output_dir=served/ddi",
+    ),
+}

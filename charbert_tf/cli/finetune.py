@@ -1,0 +1,28 @@
+import logging
+from typing import Any
+
+from charbert_tf.runs.finetune import finetune
+from charbert_tf.settings.finetune import FinetuneSettings
+
+log = logging.getLogger(__name__)
+
+
+def run(settings: FinetuneSettings) -> None:
+    results = finetune(settings)
+    for split in ("dev", "test"):
+        if split in results:
+            print(_table(split, results[split]))
+    if settings.do_train:
+        log.info("Kept epoch %d. Its SavedModel is %s/export/1.", results["kept_epoch"], settings.output_dir)
+    log.info("The scores and predictions are in %s.", settings.output_dir)
+
+
+def _table(split: str, scores: dict[str, Any]) -> str:
+    support = sum(row["support"] for row in scores["per_class"].values())
+    rows = scores["per_class"] | {"micro": scores | {"support": support}}
+    heading = f"{split} ({scores['examples']:,} examples)"
+    lines = [f"{heading:<24}{'precision':>10}{'recall':>8}{'F1':>8}{'support':>9}"]
+    for name, row in rows.items():
+        precision, recall, f1 = (100 * row[figure] for figure in ("precision", "recall", "f1"))
+        lines.append(f"  {name:<22}{precision:10.1f}{recall:8.1f}{f1:8.1f}{row['support']:9,}")
+    return "\n".join([*lines, f"  {'macro':<40}{100 * scores['macro_f1']:8.1f}"])

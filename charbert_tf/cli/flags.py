@@ -1,0 +1,108 @@
+"""Command-line words -> a settings dataclass, through absl flags made from its fields."""
+
+import dataclasses
+import difflib
+import textwrap
+import typing
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+from absl import flags
+
+from charbert_tf.errors import InputError
+from charbert_tf.files.packaged import CONFIGS_DIR
+from charbert_tf.files.text import read_lines
+from charbert_tf.settings.base import REQUIRED, Settings
+
+S = TypeVar("S", bound=Settings)
+
+_DEFINERS: dict[Any, Any] = {
+    str: flags.DEFINE_string,
+    int: flags.DEFINE_integer,
+    float: flags.DEFINE_float,
+    bool: flags.DEFINE_boolean,
+    tuple: flags.DEFINE_multi_string,
+}
+
+
+def parse(kind: type[S], arguments: Sequence[str]) -> S:
+    defined = flags.FlagValues()
+    for field in dataclasses.fields(kind):
+        _DEFINERS[_base_type(field)](field.name, None, field.metadata["help"], flag_values=defined)
+        if field.metadata["alias"]:
+            flags.DEFINE_alias(field.metadata["alias"], field.name, flag_values=defined)
+    try:
+        _, *stray = defined(["", *_with_flagfiles(arguments, ())])
+    except flags.UnrecognizedFlagError as error:
+        raise InputError(f"there is no flag --{error.flagname}{suggestion(error.flagname, list(defined), '--')}") from None
+    except flags.Error as error:
+        raise InputError(str(error)) from None
+    if stray:
+        raise InputError(f"{stray[0]!r} belongs to no flag; write --name=value, and quote a glob")
+
+    values = {}
+    for field in dataclasses.fields(kind):
+        value = defined[field.name].value
+        if isinstance(value, list):
+            value = tuple(part for item in value for part in _split_at_commas(item)) or None
+        if value not in (None, ""):  # `--name=` takes back what a flagfile set
+            values[field.name] = value.lower() if field.metadata["choices"] else value
+        elif field.default is REQUIRED:
+            raise InputError(f"--{field.name} is required. {field.metadata['help']}")
+    return kind(**values)
+
+
+def describe(kind: type[Settings]) -> str:
+    lines = []
+    for field in sorted(dataclasses.fields(kind), key=lambda field: (field.default is not REQUIRED, field.name)):
+        default = "" if field.default in (None, REQUIRED) else str(field.default)
+        if _base_type(field) is bool:
+            head = f"--[no]{field.name}" + (f"  (default: {default.lower()})" if default else "")
+        else:
+            head = f"--{field.name}=" + ("|".join(field.metadata["choices"]) or _base_type(field).__name__.upper())
+            head += "  (required)" if field.default is REQUIRED else f"  (default: {default})" if default else ""
+        lines += [f"  {head}".replace("TUPLE", "STR,..."), textwrap.indent(textwrap.fill(field.metadata["help"], 90), " " * 6)]
+    return "\n".join([*lines, "  --flagfile=FILE", "      Read flags from a file, one a line. Later flags win."])
+
+
+def suggestion(word: str, known: Sequence[str], prefix: str = "") -> str:
+    close = difflib.get_close_matches(word, known, n=1)
+    return f"; did you mean {prefix}{close[0]}?" if close else "; see --help"
+
+
+def _base_type(field: dataclasses.Field[Any]) -> Any:
+    """int for `int | None`, and tuple for `tuple[str, ...]`."""
+    return tuple if typing.get_origin(field.type) is tuple else (*typing.get_args(field.type), field.type)[0]
+
+
+def _split_at_commas(item: str) -> list[str]:
+    return [item] if Path(item).is_file() else [part for part in item.split(",") if part]
+
+
+def _with_flagfiles(arguments: Sequence[str], open_files: tuple[Path, ...]) -> Iterator[str]:
+    """absl's own expansion chokes on a BOM and knows nothing of the packaged flagfiles."""
+    remaining = iter(arguments)
+    for argument in remaining:
+        name, has_value, value = argument.partition("=")
+        if name not in ("--flagfile", "-flagfile"):
+            yield argument
+            continue
+        path = _find_flagfile(value if has_value else next(remaining, ""))
+        if path.resolve() in open_files:
+            raise InputError(f"{path}: the flagfile includes itself")
+        lines = []
+        for number, line in read_lines(path):
+            line = line.strip()
+            if line and not line.startswith(("#", "//")):
+                if not line.startswith("-"):
+                    raise InputError(f"{path}, line {number}: expected --name=value, found {line!r:.60}")
+                lines.append(line)
+        yield from _with_flagfiles(lines, (*open_files, path.resolve()))
+
+
+def _find_flagfile(name: str) -> Path:
+    """`configs/NAME` is found from any folder."""
+    path = Path(name)
+    packaged = CONFIGS_DIR / path.name
+    return packaged if not path.exists() and path.parent == Path("configs") and packaged.is_file() else path

@@ -1,0 +1,66 @@
+"""The `charbert` command."""
+
+import importlib
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from charbert_tf.cli import flags
+from charbert_tf.cli.commands import COMMANDS
+from charbert_tf.errors import InputError
+from charbert_tf.quiet import import_tensorflow_quietly
+
+_HELP = {"-h", "-help", "--help", "--helpfull", "--helpshort"}
+
+
+class _Messages(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "warning: " if record.levelno >= logging.WARNING else ""
+        # sys.stderr is looked up each time, because a progress bar stands in for it while it shows.
+        print(prefix + record.getMessage(), file=sys.stderr)
+
+
+def main(command: str | None = None) -> NoReturn:
+    sys.exit(run([command, *sys.argv[1:]] if command else sys.argv[1:]))
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Returns the exit code."""
+    for package in ("charbert_tf", "data_prep"):
+        logger = logging.getLogger(package)
+        logger.handlers, logger.propagate = [_Messages()], False
+        logger.setLevel(logging.INFO)
+    try:
+        _dispatch(arguments)
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    except BrokenPipeError:  # the reader of our output, such as `head`, has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        print(f"error: {place}{error.strerror or error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+def _dispatch(arguments: Sequence[str]) -> None:
+    if not arguments or arguments[0] in _HELP:
+        print("usage: charbert COMMAND [--help] [flags]\n")
+        print("\n".join(f"  {name:<11}{command.summary}" for name, command in COMMANDS.items()))
+        return
+    name, *rest = arguments
+    if name not in COMMANDS:
+        raise InputError(f"there is no command {name!r}{flags.suggestion(name, list(COMMANDS))}")
+    command = COMMANDS[name]
+    if _HELP.intersection(rest):
+        print(f"{command.summary}\n\nexample:\n  {command.example}\n\nflags:\n{flags.describe(command.settings)}")
+        return
+    settings = flags.parse(command.settings, rest)
+    import_tensorflow_quietly()  # only now: it takes seconds
+    importlib.import_module(f"charbert_tf.cli.{name}").run(settings)

@@ -1,0 +1,15 @@
+import logging
+
+from charbert_tf.settings.prepare import PrepareSettings
+from data_prep.prepare import prepare
+from data_prep.report import describe
+
+log = logging.getLogger(__name__)
+
+
+def run(settings: PrepareSettings) -> None:
+    manifest = prepare(settings)
+    print(describe(manifest))
+    if not manifest.held_out_shards and settings.held_out_fraction:
+        log.warning("there are too few documents to hold any out; --document_sentences=N makes more")
+    log.info("The records are in %s. Next: charbert pretrain --input_file=%s ...", *[settings.output_dir] * 2)

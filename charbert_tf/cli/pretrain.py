@@ -1,0 +1,14 @@
+import logging
+
+from charbert_tf.runs.pretrain import pretrain
+from charbert_tf.settings.pretrain import PretrainSettings
+
+log = logging.getLogger(__name__)
+
+
+def run(settings: PretrainSettings) -> None:
+    results = pretrain(settings)
+    for name, value in results["held_out"].items():
+        print(f"held-out {name:<24}{value:.4f}")
+    print(f"{'unigram entropy':<33}{results['unigram_entropy']:.4f}")
+    log.info("The model is in %s/model. Next: charbert finetune --init_checkpoint=%s ...", *[settings.output_dir] * 2)

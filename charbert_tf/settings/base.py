@@ -1,0 +1,57 @@
+"""A setting is a dataclass field that carries its own help and limits. `cli` makes a flag of each."""
+
+import dataclasses
+import math
+import operator
+from dataclasses import dataclass
+from typing import Any
+
+from charbert_tf.errors import InputError
+
+REQUIRED: Any = dataclasses.MISSING
+_LIMITS = {"at_least": operator.ge, "above": operator.gt, "at_most": operator.le, "below": operator.lt}
+
+
+def setting(
+    default: Any,
+    help: str,
+    *,
+    choices: tuple[str, ...] = (),
+    alias: str | None = None,
+    may_change: bool = False,
+    **limits: float,
+) -> Any:
+    """`may_change` marks one that does not decide the result, so that a resumed run may set it anew."""
+    metadata = {"help": help, "choices": choices, "alias": alias, "may_change": may_change, "limits": limits}
+    return dataclasses.field(default=default, metadata=metadata)
+
+
+def with_default(owner: type, name: str, default: Any) -> Any:
+    """The setting `name` of `owner`, with another default."""
+    inherited = next(field for field in dataclasses.fields(owner) if field.name == name)
+    return dataclasses.field(default=default, metadata=inherited.metadata)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    def __post_init__(self) -> None:
+        for field in dataclasses.fields(self):
+            value, choices = getattr(self, field.name), field.metadata["choices"]
+            if value is None:
+                continue
+            if choices and value not in choices:
+                raise InputError(f"--{field.name}={value}: it must be one of {', '.join(choices)}")
+            for kind, limit in field.metadata["limits"].items():
+                if not (math.isfinite(value) and _LIMITS[kind](value, limit)):
+                    raise InputError(f"--{field.name}={value}: it must be {kind.replace('_', ' ')} {limit}")
+
+    def deciding(self) -> dict[str, Any]:
+        """The settings that decide the result, as JSON has them."""
+        fields = (field.name for field in dataclasses.fields(self) if not field.metadata["may_change"])
+        values = {name: getattr(self, name) for name in fields}
+        return {name: list(value) if isinstance(value, tuple) else value for name, value in values.items()}
+
+
+def differences(before: dict[str, Any], now: dict[str, Any]) -> list[str]:
+    """Leaves out settings that `before` lacks: they are newer than what was stored."""
+    return [f"--{name} was {was}, now {now[name]}" for name, was in before.items() if now.get(name, was) != was]

@@ -1,0 +1,131 @@
+"""Pre-training: predict masked words, and whether the second text follows the first."""
+
+import dataclasses
+import itertools
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+import tensorflow as tf
+
+from charbert_tf.checkpoints.folder import StoredModel
+from charbert_tf.checkpoints.weights import weights_of
+from charbert_tf.inputs import records
+from charbert_tf.inputs.batches import Batcher, Layout
+from charbert_tf.inputs.manifest import Prepared
+from charbert_tf.inputs.masking import apply_masks, draw_masks
+from charbert_tf.inputs.shards import read_shard, shuffled_batches
+from charbert_tf.modeling.networks import Pretrainer
+from charbert_tf.settings.pretrain import PretrainSettings
+from charbert_tf.tasks.task import Batch, Examples
+from charbert_tf.text.vocabulary import Vocabulary
+
+
+class Pretraining:
+    drawn_dtype = tf.string
+
+    def __init__(self, start: StoredModel, data: Prepared, settings: PretrainSettings) -> None:
+        self._start, self._data, self._settings = start, data, settings
+        made_with = data.manifest.settings
+        self.max_seq_length: int = made_with["max_seq_length"]
+        self._masking = settings.masking(self.max_seq_length, made_with)
+        self._vocabulary = Vocabulary(data.vocabulary)
+        self._wordpieces = self._vocabulary if data.manifest.wordpieces else None
+        self.network = Pretrainer(start.config, len(data.vocabulary), made_with["next_sentence"])
+        # A new head begins as the unigram model, and need not spend its first updates on word frequencies.
+        counts = np.array(data.frequencies) + 1.0
+        self.network.masked_word_head.bias.assign(np.log(counts) - np.log(counts).mean())
+        self._score = tf.function(self._totals, input_signature=[tf.TensorSpec([None], tf.string)])
+
+    def draw(self, first_step: int) -> Iterator[np.ndarray]:
+        size, seed = self._settings.train_batch_size, self._settings.random_seed
+        return shuffled_batches(self._data.folder, self._data.manifest.train_shards, size, seed, first_step)
+
+    def examples(self, drawn: tf.Tensor, step: tf.Tensor | None) -> Examples:
+        """With no `step`, the stored masks are used."""
+        tokens, segment_ids, masks, labels = records.parse(drawn, self._wordpieces)
+        if step is not None and self._settings.masks == "fresh":
+            seed = tf.stack([tf.constant(self._settings.random_seed, tf.int64), step])
+            masks = draw_masks(tokens, self._vocabulary, self._masking, seed)
+        is_pair = tf.cast(labels.row_lengths(), tf.float32)
+        num_targets = tf.cast(tf.size(masks.ids.values), tf.float32)
+        return {
+            "tokens": apply_masks(tokens, masks, self._vocabulary),
+            "segment_ids": segment_ids,
+            "positions": masks.positions,
+            "masked_lm_labels": masks.ids,
+            "masked_lm_weights": tf.ones_like(masks.ids, tf.float32) / tf.maximum(num_targets, 1),
+            "next_sentence_labels": tf.reduce_sum(labels, axis=1),
+            "next_sentence_weights": is_pair / tf.maximum(tf.reduce_sum(is_pair), 1),
+        }
+
+    def batch(self, examples: Examples, layout: Layout) -> Batch:
+        tokens = examples["tokens"]
+        batcher = Batcher(self._start.config, self._wordpieces, layout)
+        inputs = batcher(tokens, examples["segment_ids"], examples["positions"])
+        count = tf.size(inputs["target_reads"])
+        size = tf.cast(tokens.nrows(), tf.int32) * self._masking.max_predictions_per_seq if layout.fixed_width else 1
+        padding = [[0, tf.maximum(size - count, 0)]]  # of targets that weigh nothing
+        inputs["target_reads"] = tf.pad(inputs["target_reads"], padding)
+        return {
+            "inputs": inputs,
+            "words": tf.size(tokens.values),
+            "masked_lm_labels": tf.pad(examples["masked_lm_labels"].values, padding),
+            "masked_lm_weights": tf.pad(examples["masked_lm_weights"].values, padding),
+            "next_sentence_labels": examples["next_sentence_labels"],
+            "next_sentence_weights": examples["next_sentence_weights"],
+        }
+
+    def loss(self, batch: Batch, outputs: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
+        losses = {}
+        for objective, logits in outputs.items():
+            each = tf.nn.sparse_softmax_cross_entropy_with_logits(batch[f"{objective}_labels"], logits)
+            losses[f"{objective}_loss"] = tf.reduce_sum(each * batch[f"{objective}_weights"])
+        return {"loss": tf.add_n(list(losses.values())), **losses}
+
+    def evaluate(self) -> dict[str, float]:
+        totals: Counter[tuple[str, str]] = Counter()
+        for serialized in itertools.islice(self._held_out_batches(), self._settings.max_eval_steps):
+            for objective, figures in self._score(serialized).items():
+                totals.update({(objective, name): float(value) for name, value in figures.items()})
+        return {
+            f"{objective}_{name}": total / totals[objective, "count"]
+            for (objective, name), total in totals.items()
+            if name != "count" and totals[objective, "count"]
+        }
+
+    def stored(self) -> StoredModel:
+        vocabulary = None if self._wordpieces else self._data.vocabulary
+        weights = weights_of(self.network)
+        return dataclasses.replace(self._start, weights=weights, mlm_vocabulary=vocabulary, fine_tuned=None)
+
+    def _held_out_batches(self) -> Iterator[np.ndarray]:
+        size = self._settings.eval_batch_size
+        for name, count in self._data.manifest.held_out_shards.items():
+            shard = read_shard(self._data.folder / name, count)
+            yield from (shard[start : start + size] for start in range(0, count, size))
+
+    def _totals(self, serialized: tf.Tensor) -> dict[str, dict[str, tf.Tensor]]:
+        batch = self.batch(self.examples(serialized, None), Layout(self._settings.fast_path))
+        outputs = self.network(batch["inputs"])
+        means = self.loss(batch, outputs)
+        totals = {}
+        for objective, logits in outputs.items():
+            counted = batch[f"{objective}_weights"] > 0
+            count = tf.math.count_nonzero(counted, dtype=tf.float32)
+            right = tf.math.count_nonzero(counted & (tf.argmax(logits, 1) == batch[f"{objective}_labels"]))
+            totals[objective] = {"loss": means[f"{objective}_loss"] * count, "accuracy": right, "count": count}
+        return totals
+
+
+def for_vocabulary(model: StoredModel, vocabulary: tuple[str, ...]) -> tuple[StoredModel, int]:
+    """The model with its MLM head laid out for another vocabulary, and how many words kept their rows.
+
+    A new word starts at the mean of the old rows, which cannot outscore them all.
+    """
+    old_row = {word: row for row, word in enumerate(model.mlm_vocabulary or ())}
+    rows = np.array([old_row.get(word, len(old_row)) for word in vocabulary])
+    weights = dict(model.weights)
+    for name in ("masked_word_head/words", "masked_word_head/bias"):
+        weights[name] = np.concatenate([weights[name], weights[name].mean(axis=0, keepdims=True)])[rows]
+    return dataclasses.replace(model, weights=weights, mlm_vocabulary=vocabulary), int((rows < len(old_row)).sum())

@@ -1,0 +1,60 @@
+"""The tf.data pipeline that turns a task's draws into micro-batches on the devices."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import tensorflow as tf
+
+from charbert_tf.errors import InputError
+from charbert_tf.inputs.batches import Layout
+from charbert_tf.tasks.task import Batch, Examples, Task
+
+
+class Feed:
+    """`iterator` gives each replica `accumulation_steps` micro-batches an update, from `steps.start` on."""
+
+    def __init__(
+        self, task: Task, strategy: tf.distribute.Strategy, accumulation_steps: int, layout: Layout, steps: range
+    ) -> None:
+        self._task, self._layout, self._steps = task, layout, steps
+        self._parts = accumulation_steps * strategy.num_replicas_in_sync
+        self._error: InputError | None = None
+        self.iterator = iter(strategy.distribute_datasets_from_function(lambda _: self._dataset()))
+
+    @contextmanager
+    def explaining_errors(self) -> Iterator[None]:
+        """tf.data wraps what a generator raises in an error of its own. This raises the original."""
+        try:
+            yield
+        except tf.errors.OpError:
+            if self._error:
+                raise self._error from None
+            raise
+
+    def _dataset(self) -> tf.data.Dataset:
+        signature = (tf.TensorSpec([None], self._task.drawn_dtype), tf.TensorSpec([], tf.int64))
+        drawn = tf.data.Dataset.from_generator(self._draws, output_signature=signature)
+        parts = drawn.map(self._task.examples).prefetch(1).flat_map(self._split)
+        return parts.map(self._batch, num_parallel_calls=tf.data.AUTOTUNE).prefetch(tf.data.AUTOTUNE)
+
+    def _draws(self) -> Iterator[tuple[np.ndarray, int]]:
+        try:
+            for step, drawn in zip(self._steps, self._task.draw(self._steps.start), strict=False):
+                yield drawn, step
+        except InputError as error:
+            self._error = error
+            raise
+
+    def _split(self, examples: Examples) -> tf.data.Dataset:
+        first = next(iter(examples.values()))
+        size = first.nrows() if isinstance(first, tf.RaggedTensor) else tf.shape(first, tf.int64)[0]
+
+        def part(index: tf.Tensor) -> Examples:
+            start, end = index * size // self._parts, (index + 1) * size // self._parts
+            return {name: rows[start:end] for name, rows in examples.items()}
+
+        return tf.data.Dataset.range(self._parts).map(part)
+
+    def _batch(self, examples: Examples) -> Batch:
+        return self._task.batch(examples, self._layout)

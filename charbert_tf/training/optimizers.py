@@ -1,0 +1,70 @@
+"""LAMB as the authors ran it, and BERT's AdamW, which is LAMB without the trust ratio.
+
+`keras.optimizers.Lamb` decays outside the trust ratio and cannot exempt a variable from that ratio.
+"""
+
+import math
+from typing import Any
+
+import keras
+from keras import ops
+
+from charbert_tf.modeling.blocks import Tensor
+
+
+class AdamW(keras.optimizers.Optimizer):
+    """Vectors (biases and layer norms) are not decayed.
+
+    All of an update is in `update_step`, so our loop can run it on gradients that it has reduced already.
+    """
+
+    def __init__(
+        self,
+        learning_rate: float = 1e-3,
+        decay_rate: float = 0.01,
+        beta_1: float = 0.9,
+        beta_2: float = 0.999,
+        epsilon: float = 1e-6,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(learning_rate=learning_rate, **kwargs)
+        self.decay_rate, self.beta_1, self.beta_2, self.epsilon = decay_rate, beta_1, beta_2, epsilon
+
+    def build(self, variables: list[keras.Variable]) -> None:
+        if self.built:
+            return
+        super().build(variables)
+        self.momentums, self.velocities = self.add_optimizer_variables(variables, ["momentum", "velocity"])
+
+    def update_step(self, gradient: Tensor, variable: keras.Variable, learning_rate: Tensor) -> None:
+        index = self._get_variable_index(variable)
+        gradient = ops.convert_to_tensor(gradient, sparse=False)
+        momentum = self.beta_1 * self.momentums[index] + (1 - self.beta_1) * gradient
+        velocity = self.beta_2 * self.velocities[index] + (1 - self.beta_2) * ops.square(gradient)
+        self.assign(self.momentums[index], momentum)
+        self.assign(self.velocities[index], velocity)
+
+        step = ops.cast(self.iterations + 1, gradient.dtype)
+        # 1 - beta ** step, in the form that keeps its digits in float32
+        correction_1, correction_2 = (-ops.expm1(step * math.log(beta)) for beta in (self.beta_1, self.beta_2))
+        update = momentum / (correction_1 * (ops.sqrt(velocity / correction_2) + self.epsilon))
+        rate = ops.cast(learning_rate, gradient.dtype)
+        if len(variable.shape) > 1:
+            update += self.decay_rate * variable
+            rate *= self._trust(variable, update)
+        self.assign_sub(variable, rate * update)
+
+    def _trust(self, variable: keras.Variable, update: Tensor) -> Tensor:
+        return 1.0
+
+    def get_config(self) -> dict[str, Any]:
+        own = {name: getattr(self, name) for name in ("decay_rate", "beta_1", "beta_2", "epsilon")}
+        return super().get_config() | own
+
+
+class Lamb(AdamW):
+    """Scales each matrix's update to the matrix's own size (You et al. 2019). Vectors are exempt."""
+
+    def _trust(self, variable: keras.Variable, update: Tensor) -> Tensor:
+        weight_norm, update_norm = (ops.sqrt(ops.sum(ops.square(values))) for values in (variable, update))
+        return ops.where(ops.minimum(weight_norm, update_norm) > 0, weight_norm / update_norm, 1.0)

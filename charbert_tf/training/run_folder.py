@@ -1,0 +1,78 @@
+"""A run's output_dir, which belongs to one set of flags and one set of data."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from charbert_tf.errors import InputError
+from charbert_tf.files.versions import read_versioned
+from charbert_tf.files.writing import write_json
+from charbert_tf.settings.base import Settings, differences
+
+log = logging.getLogger(__name__)
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @property
+    def model(self) -> Path:
+        return self.path / "model"
+
+    @property
+    def checkpoints(self) -> Path:
+        return self.path / "checkpoints"
+
+    @property
+    def tensorboard(self) -> Path:
+        return self.path / "tensorboard"
+
+    @property
+    def export(self) -> Path:
+        return self.path / "export" / "1"
+
+    @property
+    def _flags(self) -> Path:
+        return self.path / "flags.json"
+
+    @property
+    def _results(self) -> Path:
+        return self.path / "results.json"
+
+    def recorded(self) -> dict[str, Any] | None:
+        """The flags and data of the run that is here, if one is."""
+        return read_versioned(self._flags, FORMAT_VERSION) if self._flags.exists() else None
+
+    def is_finished(self) -> bool:
+        return self._results.exists()
+
+    def finished_results(self, settings: Settings, data_sha256: str) -> dict[str, Any] | None:
+        """The results, if this very run has finished here. Refuses a folder that holds another."""
+        recorded = self.recorded()
+        if recorded is None:
+            if self.model.exists() or self.checkpoints.exists():
+                raise InputError(f"{self.path} holds a model that no run here made; choose a new --output_dir")
+            return None
+        changes = differences(recorded["flags"], settings.deciding())
+        if recorded["data_sha256"] != data_sha256:
+            changes.append("the data is not the same")
+        if changes:
+            raise InputError(f"{self.path} holds another run ({'; '.join(changes)}); choose a new --output_dir")
+        if not self.is_finished():
+            return None
+        log.info("The run in %s has finished already.", self.path)
+        return read_versioned(self._results, FORMAT_VERSION)
+
+    def begin(self, settings: Settings, data_sha256: str, resolved: dict[str, Any]) -> None:
+        """`resolved` holds what the flags that were left open came to."""
+        record = {"flags": vars(settings), "resolved": resolved, "data_sha256": data_sha256}
+        self._results.unlink(missing_ok=True)  # of a model that was only scored here
+        write_json(self._flags, {"format_version": FORMAT_VERSION, **record})
+
+    def finish(self, results: dict[str, Any]) -> None:
+        """Written last: a run with results is a finished one."""
+        write_json(self._results, {**results, "format_version": FORMAT_VERSION})

@@ -1,0 +1,116 @@
+"""The two passes over a chunk. Each is a plain function of its arguments, and runs in any process."""
+
+import functools
+import zlib
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+
+from charbert_tf.files.writing import replacing
+from charbert_tf.inputs.masking import draw_masks
+from charbert_tf.inputs.records import COMPRESSION, Records, serialize
+from charbert_tf.settings.prepare import PrepareSettings
+from charbert_tf.text.characters import MAX_WORD_BYTES
+from charbert_tf.text.special import CLS, SEP
+from charbert_tf.text.tokenizer import Tokenizer
+from charbert_tf.text.vocabulary import Vocabulary
+from data_prep.chunks import Chunk
+from data_prep.corpus import sentences
+from data_prep.pairs import Cut, Cutter
+from data_prep.tokenized import TokenizedText
+
+_tokenizer = functools.lru_cache(maxsize=1)(Tokenizer)
+_vocabulary = functools.lru_cache(maxsize=1)(Vocabulary)
+
+
+@dataclass(frozen=True)
+class TokenizedChunk:
+    path: Path
+    held_out: bool
+    document_numbers: frozenset[int]  # of the documents that have words
+    counts: Counter[str]
+
+
+def tokenize(
+    chunk: Chunk, scratch: Path, settings: PrepareSettings, wordpieces: tuple[str, ...] | None
+) -> tuple[TokenizedChunk, dict[bytes, int]]:
+    """Saves the chunk's tokens under `scratch`, and counts each distinct one."""
+    by_document = [sentences(document, settings.language) for document in chunk.documents]
+    texts = tf.constant([sentence for document in by_document for sentence in document], tf.string)
+    tokens = _tokenizer(settings.do_lower_case, wordpieces)(texts)
+    distinct, index, frequencies = (values.numpy() for values in tf.unique_with_counts(tokens.values))
+
+    sentence_bounds = tokens.row_splits.numpy()
+    document_bounds = sentence_bounds[np.cumsum([0, *map(len, by_document)])]
+    has_words = np.diff(document_bounds) > 0
+    numbers = np.array([document.number for document in chunk.documents])[has_words]
+    # Taking the unique bounds drops the sentences and documents that have no words.
+    text = TokenizedText(distinct.tolist(), index, np.unique(sentence_bounds), np.unique(document_bounds), numbers)
+    path = scratch / f"{chunk.name}.npz"
+    text.save(path)
+
+    sentences_of_document = np.diff(np.searchsorted(text.sentence_bounds, text.document_bounds))
+    counts = Counter(
+        sentences=len(text.sentence_bounds) - 1,
+        words=len(index),
+        words_in_lone_sentences=int(np.diff(text.document_bounds)[sentences_of_document == 1].sum()),
+        words_cut=int(frequencies[[len(word) > MAX_WORD_BYTES for word in distinct]].sum()),
+        sentences_without_words=len(sentence_bounds) - len(text.sentence_bounds),
+    )
+    done = TokenizedChunk(path, chunk.held_out, frozenset(numbers.tolist()), counts)
+    return done, dict(zip(text.distinct, frequencies.tolist(), strict=True))
+
+
+@dataclass(frozen=True)
+class ShardPlan:
+    path: Path
+    chunk: TokenizedChunk
+    partner: TokenizedChunk | None  # lends random second parts to a chunk of one document
+
+
+def write_shard(plan: ShardPlan, settings: PrepareSettings, entries: tuple[str, ...]) -> Counter[str]:
+    seed = zlib.crc32(f"{settings.random_seed} {plan.path.name}".encode())
+    text = TokenizedText.load(plan.chunk.path)
+    own_documents = range(len(text.document_numbers))
+    if plan.partner:
+        text = text.followed_by(TokenizedText.load(plan.partner.path))
+    cutter = Cutter(text, settings, seed)
+    cuts = [cut for document in own_documents for cut in cutter.cut(document)]
+    # Shuffled, so that the first records of a held-out shard stand for all of it.
+    cuts = [cuts[index] for index in np.random.RandomState(seed).permutation(len(cuts))]
+
+    vocabulary = _vocabulary(entries)
+    tokens, segment_ids = _assemble(cuts, text)
+    masks = draw_masks(tokens, vocabulary, settings.masking(settings.max_seq_length), tf.constant([seed, 0], tf.int64))
+    labels = [int(cut.is_random) for cut in cuts if cut.second]
+    ragged_labels = tf.RaggedTensor.from_row_lengths(np.array(labels, np.int64), [int(bool(cut.second)) for cut in cuts])
+    records = Records(tokens, segment_ids, masks, ragged_labels)
+    with replacing(plan.path) as scratch, tf.io.TFRecordWriter(str(scratch), COMPRESSION) as writer:
+        for record in serialize(records, vocabulary if settings.vocab_file else None):
+            writer.write(record)
+    return Counter(
+        examples=len(cuts),
+        stored_words=int(tf.size(tokens.values)),
+        masked_words=int(tf.size(masks.ids.values)),
+        pairs=len(labels),
+        random_pairs=sum(labels),
+        bytes=plan.path.stat().st_size,
+    )
+
+
+def _assemble(cuts: list[Cut], text: TokenizedText) -> tuple[tf.RaggedTensor, tf.RaggedTensor]:
+    """The tokens and segment ids of each example."""
+    cls, sep = [len(text.distinct)], [len(text.distinct) + 1]
+    indices: list[np.ndarray | list[int]] = []
+    lengths = []  # [examples, 2]
+    for first, second, _ in cuts:
+        indices += [cls, text.tokens[first.start : first.stop], sep]
+        if second:
+            indices += [text.tokens[second.start : second.stop], sep]
+        lengths.append((len(first) + 2, len(second) + 1 if second else 0))
+    values = tf.gather(tf.constant([*text.distinct, CLS.encode(), SEP.encode()]), np.concatenate(indices))
+    tokens = tf.RaggedTensor.from_row_lengths(values, np.sum(lengths, axis=1))
+    return tokens, tokens.with_values(np.repeat([0, 1] * len(cuts), np.ravel(lengths)))
