@@ -42,7 +42,11 @@ class Progress:
 
     @property
     def words_a_second(self) -> float:
-        return self._words / (time.monotonic() - self._timed_from[0]) if self._words and self._timed_from else 0.0
+        return (
+            self._words / (time.monotonic() - self._timed_from[0])
+            if self._words and self._timed_from
+            else 0.0
+        )
 
     def advance(self, steps: int, words: float = 0, note: str = "") -> None:
         now = time.monotonic()

@@ -11,7 +11,13 @@ from pathlib import Path
 
 from charbert_tf.errors import InputError
 from charbert_tf.files.writing import write_json
-from charbert_tf.inputs.manifest import FREQUENCIES_FILE, MANIFEST_FILE, VOCABULARY_FILE, Manifest, open_prepared
+from charbert_tf.inputs.manifest import (
+    FREQUENCIES_FILE,
+    MANIFEST_FILE,
+    VOCABULARY_FILE,
+    Manifest,
+    open_prepared,
+)
 from charbert_tf.progress import Progress
 from charbert_tf.settings.base import differences
 from charbert_tf.settings.prepare import PrepareSettings
@@ -49,7 +55,9 @@ def prepare(settings: PrepareSettings) -> Manifest:
         vocabulary = given or commonest(frequencies, settings.mlm_vocab_size)
         target_frequencies = [frequencies[word.encode()] for word in vocabulary]
         if not any(target_frequencies):
-            raise InputError(f"{_corpus(settings)}: none of its words is in the vocabulary, so none can be masked")
+            raise InputError(
+                f"{_corpus(settings)}: none of its words is in the vocabulary, so none can be masked"
+            )
         plans = _plan_shards(chunks, folder, settings.dupe_factor)
         write = functools.partial(stages.write_shard, settings=settings, entries=vocabulary)
         written = []
@@ -77,7 +85,13 @@ def prepare(settings: PrepareSettings) -> Manifest:
     write_vocabulary(folder / VOCABULARY_FILE, vocabulary)
     write_json(folder / FREQUENCIES_FILE, target_frequencies)
     manifest = Manifest(
-        resolved, inputs, figures, bool(settings.vocab_file), vocabulary_hash(vocabulary), shards[False], shards[True]
+        resolved,
+        inputs,
+        figures,
+        bool(settings.vocab_file),
+        vocabulary_hash(vocabulary),
+        shards[False],
+        shards[True],
     )
     manifest.write(folder)
     return manifest
@@ -153,7 +167,9 @@ def _given_vocabulary(settings: PrepareSettings) -> tuple[str, ...] | None:
     if not path:
         return None
     vocabulary = read_vocabulary(Path(path))
-    if settings.vocab_file and (lacking := [token for token in (CLS, SEP, MASK, UNK) if token not in vocabulary]):
+    if settings.vocab_file and (
+        lacking := [token for token in (CLS, SEP, MASK, UNK) if token not in vocabulary]
+    ):
         raise InputError(f"{path}: not a BERT's wordpiece vocabulary: it lacks {', '.join(lacking)}")
     return vocabulary
 

@@ -48,7 +48,9 @@ def tokenize(
     has_words = np.diff(document_bounds) > 0
     numbers = np.array([document.number for document in chunk.documents])[has_words]
     # Taking the unique bounds drops the sentences and documents that have no words.
-    text = TokenizedText(distinct.tolist(), index, np.unique(sentence_bounds), np.unique(document_bounds), numbers)
+    text = TokenizedText(
+        distinct.tolist(), index, np.unique(sentence_bounds), np.unique(document_bounds), numbers
+    )
     path = scratch / f"{chunk.name}.npz"
     text.save(path)
 
@@ -84,9 +86,13 @@ def write_shard(plan: ShardPlan, settings: PrepareSettings, entries: tuple[str, 
 
     vocabulary = _vocabulary(entries)
     tokens, segment_ids = _assemble(cuts, text)
-    masks = draw_masks(tokens, vocabulary, settings.masking(settings.max_seq_length), tf.constant([seed, 0], tf.int64))
+    masks = draw_masks(
+        tokens, vocabulary, settings.masking(settings.max_seq_length), tf.constant([seed, 0], tf.int64)
+    )
     labels = [int(cut.is_random) for cut in cuts if cut.second]
-    ragged_labels = tf.RaggedTensor.from_row_lengths(np.array(labels, np.int64), [int(bool(cut.second)) for cut in cuts])
+    ragged_labels = tf.RaggedTensor.from_row_lengths(
+        np.array(labels, np.int64), [int(bool(cut.second)) for cut in cuts]
+    )
     records = Records(tokens, segment_ids, masks, ragged_labels)
     with replacing(plan.path) as scratch, tf.io.TFRecordWriter(str(scratch), COMPRESSION) as writer:
         for record in serialize(records, vocabulary if settings.vocab_file else None):

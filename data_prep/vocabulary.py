@@ -15,7 +15,9 @@ _SPECIAL = {token.encode() for token in (CLS, SEP, MASK)}
 def commonest(frequencies: Counter[bytes], size: int) -> tuple[str, ...]:
     """Ties go by spelling. A word too long to be stored whole cannot be a target."""
     words = (word for word in frequencies if len(word) <= MAX_WORD_BYTES and word not in _SPECIAL)
-    return tuple(word.decode() for word in heapq.nsmallest(size, words, lambda word: (-frequencies[word], word)))
+    return tuple(
+        word.decode() for word in heapq.nsmallest(size, words, lambda word: (-frequencies[word], word))
+    )
 
 
 def entropy(frequencies: Sequence[int]) -> float:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 from typing import Any, Self, TypeVar
 
-from charbert_tf.quiet import import_tensorflow_quietly
+from charbert_tf.startup import start_tensorflow
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -50,4 +50,4 @@ class Workers:
 
 def _start_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C
-    import_tensorflow_quietly(use_gpus=False, threads=1)
+    start_tensorflow(use_gpus=False, threads=1)

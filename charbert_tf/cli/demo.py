@@ -44,5 +44,7 @@ def run(settings: DemoSettings) -> None:
     log.info("\nPredictions from the SavedModel in %s:", export)
     served = tf.saved_model.load(str(export))
     answers = served.signatures["serving_default"](text=tf.constant(_TEXTS))
-    for text, label, probabilities in zip(_TEXTS, answers["label"].numpy(), answers["probabilities"].numpy(), strict=True):
+    for text, label, probabilities in zip(
+        _TEXTS, answers["label"].numpy(), answers["probabilities"].numpy(), strict=True
+    ):
         print(f"{label.decode():<14}{probabilities.max():5.2f}  {text}")

@@ -35,7 +35,9 @@ def parse(kind: type[S], arguments: Sequence[str]) -> S:
     try:
         _, *stray = defined(["", *_with_flagfiles(arguments, ())])
     except flags.UnrecognizedFlagError as error:
-        raise InputError(f"there is no flag --{error.flagname}{suggestion(error.flagname, list(defined), '--')}") from None
+        raise InputError(
+            f"there is no flag --{error.flagname}{suggestion(error.flagname, list(defined), '--')}"
+        ) from None
     except flags.Error as error:
         raise InputError(str(error)) from None
     if stray:
@@ -55,15 +57,26 @@ def parse(kind: type[S], arguments: Sequence[str]) -> S:
 
 def describe(kind: type[Settings]) -> str:
     lines = []
-    for field in sorted(dataclasses.fields(kind), key=lambda field: (field.default is not REQUIRED, field.name)):
+    for field in sorted(
+        dataclasses.fields(kind), key=lambda field: (field.default is not REQUIRED, field.name)
+    ):
         default = "" if field.default in (None, REQUIRED) else str(field.default)
         if _base_type(field) is bool:
             head = f"--[no]{field.name}" + (f"  (default: {default.lower()})" if default else "")
         else:
-            head = f"--{field.name}=" + ("|".join(field.metadata["choices"]) or _base_type(field).__name__.upper())
-            head += "  (required)" if field.default is REQUIRED else f"  (default: {default})" if default else ""
-        lines += [f"  {head}".replace("TUPLE", "STR,..."), textwrap.indent(textwrap.fill(field.metadata["help"], 90), " " * 6)]
-    return "\n".join([*lines, "  --flagfile=FILE", "      Read flags from a file, one a line. Later flags win."])
+            head = f"--{field.name}=" + (
+                "|".join(field.metadata["choices"]) or _base_type(field).__name__.upper()
+            )
+            head += (
+                "  (required)" if field.default is REQUIRED else f"  (default: {default})" if default else ""
+            )
+        lines += [
+            f"  {head}".replace("TUPLE", "STR,..."),
+            textwrap.indent(textwrap.fill(field.metadata["help"], 90), " " * 6),
+        ]
+    return "\n".join(
+        [*lines, "  --flagfile=FILE", "      Read flags from a file, one a line. Later flags win."]
+    )
 
 
 def suggestion(word: str, known: Sequence[str], prefix: str = "") -> str:

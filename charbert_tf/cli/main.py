@@ -10,7 +10,7 @@ from typing import NoReturn
 from charbert_tf.cli import flags
 from charbert_tf.cli.commands import COMMANDS
 from charbert_tf.errors import InputError
-from charbert_tf.quiet import import_tensorflow_quietly
+from charbert_tf.startup import start_tensorflow
 
 _HELP = {"-h", "-help", "--help", "--helpfull", "--helpshort"}
 
@@ -59,8 +59,10 @@ def _dispatch(arguments: Sequence[str]) -> None:
         raise InputError(f"there is no command {name!r}{flags.suggestion(name, list(COMMANDS))}")
     command = COMMANDS[name]
     if _HELP.intersection(rest):
-        print(f"{command.summary}\n\nexample:\n  {command.example}\n\nflags:\n{flags.describe(command.settings)}")
+        print(
+            f"{command.summary}\n\nexample:\n  {command.example}\n\nflags:\n{flags.describe(command.settings)}"
+        )
         return
     settings = flags.parse(command.settings, rest)
-    import_tensorflow_quietly()  # only now: it takes seconds
+    start_tensorflow()  # only now: it takes seconds
     importlib.import_module(f"charbert_tf.cli.{name}").run(settings)

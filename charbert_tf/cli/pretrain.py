@@ -11,4 +11,7 @@ def run(settings: PretrainSettings) -> None:
     for name, value in results["held_out"].items():
         print(f"held-out {name:<24}{value:.4f}")
     print(f"{'unigram entropy':<33}{results['unigram_entropy']:.4f}")
-    log.info("The model is in %s/model. Next: charbert finetune --init_checkpoint=%s ...", *[settings.output_dir] * 2)
+    log.info(
+        "The model is in %s/model. Next: charbert finetune --init_checkpoint=%s ...",
+        *[settings.output_dir] * 2,
+    )

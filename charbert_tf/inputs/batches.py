@@ -49,7 +49,9 @@ class Batcher:
         slot = tf.gather(starts, example) + position
 
         def in_rows(values: tf.Tensor) -> tf.Tensor:  # [tokens, ...] -> [rows, width, ...]
-            return tf.scatter_nd(tf.stack([slot // width, slot % width], 1), values, [rows, width, *values.shape[1:]])
+            return tf.scatter_nd(
+                tf.stack([slot // width, slot % width], 1), values, [rows, width, *values.shape[1:]]
+            )
 
         batch = {"example_ids": in_rows(example + 1), "position_ids": in_rows(position)}
         if segment_ids is not None:
@@ -83,5 +85,7 @@ class Batcher:
         reads = tf.reduce_max(tf.pad(rank, [[0, 1]])) + 1
         if self.layout.fixed_width:
             reads = round_up(reads, max(8, self.layout.fixed_width // 8))
-        columns = tf.tensor_scatter_nd_update(tf.zeros([rows, reads], tf.int32), tf.stack([row, rank], 1), column)
+        columns = tf.tensor_scatter_nd_update(
+            tf.zeros([rows, reads], tf.int32), tf.stack([row, rank], 1), column
+        )
         return columns, row * reads + rank

@@ -37,7 +37,9 @@ def serialize(records: Records, wordpieces: Vocabulary | None) -> Iterator[bytes
     for row in range(int(tokens.nrows())):
         example = tf.train.Example()
         for name, (values, splits) in columns.items():
-            example.features.feature[name].int64_list.value.extend(values[splits[row] : splits[row + 1]].tolist())
+            example.features.feature[name].int64_list.value.extend(
+                values[splits[row] : splits[row + 1]].tolist()
+            )
         yield example.SerializeToString(deterministic=True)
 
 
@@ -48,7 +50,9 @@ def parse(serialized: tf.Tensor, wordpieces: Vocabulary | None) -> Records:
     features = tf.io.parse_example(serialized, dict.fromkeys(names, ragged))
     if wordpieces is None:
         lengths = features["word_lengths"]
-        spelling = tf.RaggedTensor.from_row_lengths(features["character_ids"].values, lengths.values, validate=False)
+        spelling = tf.RaggedTensor.from_row_lengths(
+            features["character_ids"].values, lengths.values, validate=False
+        )
         tokens = lengths.with_values(unspell(spelling))
     else:
         tokens = tf.gather(wordpieces.tokens, features["input_ids"])

@@ -58,7 +58,9 @@ def finetune(settings: FinetuneSettings) -> dict[str, Any]:
 def _read_splits(settings: FinetuneSettings) -> Splits:
     data = ddi.read(settings.data_dir)
     if settings.do_train and not data.train:
-        raise InputError(f"{settings.data_dir}: it has no training set; --nodo_train scores an existing model")
+        raise InputError(
+            f"{settings.data_dir}: it has no training set; --nodo_train scores an existing model"
+        )
     data = Splits(
         data.train if settings.do_train else [],
         data.dev if settings.do_eval else [],
@@ -66,7 +68,9 @@ def _read_splits(settings: FinetuneSettings) -> Splits:
     )
     if not (data.train or data.dev or data.test):
         raise InputError(f"{settings.data_dir}: it has none of the splits that the flags ask for")
-    log.info("Examples: %s", ", ".join(f"{len(examples):,} {split}" for split, examples in vars(data).items()))
+    log.info(
+        "Examples: %s", ", ".join(f"{len(examples):,} {split}" for split, examples in vars(data).items())
+    )
     return data
 
 
@@ -80,10 +84,14 @@ def _source(settings: FinetuneSettings, folder: RunFolder) -> str | None:
         if not names_this_run and given not in (None, recorded["flags"]["init_checkpoint"]):
             raise InputError(f"{folder.path} holds another run than {given}; choose a new --output_dir")
         if not folder.is_finished():
-            raise InputError(f"the run in {folder.path} has not finished; resume it, or choose a new --output_dir")
+            raise InputError(
+                f"the run in {folder.path} has not finished; resume it, or choose a new --output_dir"
+            )
         return str(folder.path)
     if not settings.init_checkpoint:
-        raise InputError(f"--nodo_train: {folder.path} holds no model to score; give one as --init_checkpoint")
+        raise InputError(
+            f"--nodo_train: {folder.path} holds no model to score; give one as --init_checkpoint"
+        )
     return settings.init_checkpoint
 
 
@@ -104,14 +112,25 @@ def _with_head(model: StoredModel, source: str | None, settings: FinetuneSetting
     earlier = model.fine_tuned if model.fine_tuned and model.fine_tuned.labels == ddi.LABELS else None
     if not (earlier or settings.do_train):
         raise InputError(f"--nodo_train: {source} is not fine-tuned for {settings.task}")
-    default = earlier.max_seq_length if earlier else min(_DEFAULT_LENGTH, model.config.max_position_embeddings)
+    default = (
+        earlier.max_seq_length if earlier else min(_DEFAULT_LENGTH, model.config.max_position_embeddings)
+    )
     fine_tuned = FineTuned(settings.task, ddi.LABELS, settings.max_seq_length or default, ddi.MARKERS)
-    weights = {name: value for name, value in model.weights.items() if earlier or not name.startswith("classifier_head/")}
+    weights = {
+        name: value
+        for name, value in model.weights.items()
+        if earlier or not name.startswith("classifier_head/")
+    }
     return dataclasses.replace(model, weights=weights, fine_tuned=fine_tuned)
 
 
 def _train(
-    start: StoredModel, source: str, data: Splits, settings: FinetuneSettings, hardware: Hardware, data_sha256: str
+    start: StoredModel,
+    source: str,
+    data: Splits,
+    settings: FinetuneSettings,
+    hardware: Hardware,
+    data_sha256: str,
 ) -> dict[str, Any]:
     with hardware.building(settings.random_seed):
         task = Classification(start, data, ddi.NEGATIVE_LABEL, settings)
@@ -120,10 +139,16 @@ def _train(
     task.report_truncation("train", data.train)
     steps = math.ceil(settings.num_train_epochs * task.steps_an_epoch)
     schedule = Schedule(settings.learning_rate, steps, settings.warmup_proportion)
-    recipe = Recipe("Fine-tuning", AdamW, schedule, task.steps_an_epoch, keep_best="f1", fast_path=settings.fast_path)
+    recipe = Recipe(
+        "Fine-tuning", AdamW, schedule, task.steps_an_epoch, keep_best="f1", fast_path=settings.fast_path
+    )
     position = train(task, recipe, settings, hardware, data_sha256)
     step = kept_step(position, recipe)
-    return {"kept_step": step, "kept_epoch": math.ceil(step / task.steps_an_epoch), "evaluations": position.evaluations}
+    return {
+        "kept_step": step,
+        "kept_epoch": math.ceil(step / task.steps_an_epoch),
+        "evaluations": position.evaluations,
+    }
 
 
 def _score(task: Classification, data: Splits, folder: RunFolder) -> dict[str, Any]:
@@ -141,5 +166,7 @@ def _score(task: Classification, data: Splits, folder: RunFolder) -> dict[str, A
             log.info("The %s set is not labelled, so it gets predictions and no score.", split)
     if "dev" in results:
         figures = sorted((name, value) for name, value in results["dev"].items() if name != "per_class")
-        write_text(folder.path / "eval_results.txt", "".join(f"eval_{name} = {value}\n" for name, value in figures))
+        write_text(
+            folder.path / "eval_results.txt", "".join(f"eval_{name} = {value}\n" for name, value in figures)
+        )
     return results

@@ -34,7 +34,9 @@ def pretrain(settings: PretrainSettings) -> dict[str, Any]:
 
     hardware = find_hardware(settings)
     made_with = data.manifest.settings
-    start = starting_model(settings, settings.init_checkpoint, made_with["do_lower_case"], made_with["max_seq_length"])
+    start = starting_model(
+        settings, settings.init_checkpoint, made_with["do_lower_case"], made_with["max_seq_length"]
+    )
     moments_from = _earlier_phase(start, data, settings) if settings.keep_optimizer else None
     start = _fit_to_records(start, data, settings)
     with hardware.building(settings.random_seed):
@@ -78,7 +80,12 @@ def _check_records(data: Prepared, settings: PretrainSettings) -> None:
 def _fingerprint(data: Prepared) -> str:
     """The same for the same records, wherever they and their corpus lie."""
     manifest = data.manifest
-    identity = [manifest.settings, list(manifest.inputs.values()), manifest.vocabulary_sha256, manifest.train_shards]
+    identity = [
+        manifest.settings,
+        list(manifest.inputs.values()),
+        manifest.vocabulary_sha256,
+        manifest.train_shards,
+    ]
     return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
 
 
@@ -97,13 +104,19 @@ def _earlier_phase(start: StoredModel, data: Prepared, settings: PretrainSetting
 def _fit_to_records(model: StoredModel, data: Prepared, settings: PretrainSettings) -> StoredModel:
     wordpieces = data.vocabulary if data.manifest.wordpieces else None
     if not settings.init_checkpoint:
-        config = dataclasses.replace(model.config, wordpiece_vocab_size=len(wordpieces) if wordpieces else None)
+        config = dataclasses.replace(
+            model.config, wordpiece_vocab_size=len(wordpieces) if wordpieces else None
+        )
         return dataclasses.replace(model, config=config, wordpieces=wordpieces)
     if model.wordpieces != wordpieces:
         how = "with its vocab.txt as --vocab_file" if model.wordpieces else "without --vocab_file"
-        raise InputError(f"{settings.init_checkpoint} cannot read the records in {data.folder}; prepare them {how}")
+        raise InputError(
+            f"{settings.init_checkpoint} cannot read the records in {data.folder}; prepare them {how}"
+        )
     if model.mlm_vocabulary in (None, data.vocabulary):
         return model
     model, kept = for_vocabulary(model, data.vocabulary)
-    log.info("New MLM vocabulary: %s of its %s words keep their rows", f"{kept:,}", f"{len(data.vocabulary):,}")
+    log.info(
+        "New MLM vocabulary: %s of its %s words keep their rows", f"{kept:,}", f"{len(data.vocabulary):,}"
+    )
     return model

@@ -10,7 +10,10 @@ from charbert_tf.settings.training import EncoderTrainingSettings
 
 
 def starting_model(
-    settings: EncoderTrainingSettings, source: str | None, do_lower_case: bool | None, max_seq_length: int | None
+    settings: EncoderTrainingSettings,
+    source: str | None,
+    do_lower_case: bool | None,
+    max_seq_length: int | None,
 ) -> StoredModel:
     """The model at `source`, or else one of the size `--model` that has no weights yet."""
     if source:

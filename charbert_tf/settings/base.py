@@ -54,4 +54,6 @@ class Settings:
 
 def differences(before: dict[str, Any], now: dict[str, Any]) -> list[str]:
     """Leaves out settings that `before` lacks: they are newer than what was stored."""
-    return [f"--{name} was {was}, now {now[name]}" for name, was in before.items() if now.get(name, was) != was]
+    return [
+        f"--{name} was {was}, now {now[name]}" for name, was in before.items() if now.get(name, was) != was
+    ]

@@ -38,7 +38,9 @@ class MaskingSettings(Settings):
     random_word_prob: float | None = setting(
         None, "The share shown as a random word (0.1). The rest are shown as they are.", at_least=0, at_most=1
     )
-    do_whole_word_mask: bool | None = setting(None, "For wordpiece models: mask all pieces of a word at once.")
+    do_whole_word_mask: bool | None = setting(
+        None, "For wordpiece models: mask all pieces of a word at once."
+    )
 
     def masking_flags(self) -> dict[str, Any]:
         values = {field.name: getattr(self, field.name) for field in dataclasses.fields(Masking)}

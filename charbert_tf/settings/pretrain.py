@@ -21,7 +21,9 @@ class PretrainSettings(MaskingSettings, EncoderTrainingSettings):
     masks: str = setting(
         "fresh", "Draw masks afresh each epoch, or use the stored ones.", choices=("fresh", "stored")
     )
-    max_eval_steps: int = setting(100, "The most held-out batches scored at a checkpoint.", at_least=1, may_change=True)
+    max_eval_steps: int = setting(
+        100, "The most held-out batches scored at a checkpoint.", at_least=1, may_change=True
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -12,7 +12,9 @@ class DemoSettings(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class ModelSettings(Settings):
-    init_checkpoint: str = setting(REQUIRED, "A model folder, a run's output_dir, a foreign checkpoint or a Hub id.")
+    init_checkpoint: str = setting(
+        REQUIRED, "A model folder, a run's output_dir, a foreign checkpoint or a Hub id."
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

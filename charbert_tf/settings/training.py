@@ -8,7 +8,9 @@ from charbert_tf.settings.base import REQUIRED, Settings, setting
 
 @dataclass(frozen=True, kw_only=True)
 class TrainingSettings(Settings):
-    output_dir: str = setting(REQUIRED, "Where the run goes. The same command again resumes it.", may_change=True)
+    output_dir: str = setting(
+        REQUIRED, "Where the run goes. The same command again resumes it.", may_change=True
+    )
     init_checkpoint: str | None = setting(
         None, "The model to start from: a model folder, a run's output_dir, a foreign checkpoint or a Hub id."
     )
@@ -16,7 +18,9 @@ class TrainingSettings(Settings):
     learning_rate: float = setting(REQUIRED, "The peak learning rate.", above=0)
     warmup_proportion: float = setting(0.1, "The share of updates spent warming up.", at_least=0, at_most=1)
     weight_decay: float = setting(0.01, "Biases and layer norms are exempt.", at_least=0)
-    random_seed: int = setting(12345, "Seeds new weights, the data order and dropout.", at_least=0, below=2**31)
+    random_seed: int = setting(
+        12345, "Seeds new weights, the data order and dropout.", at_least=0, below=2**31
+    )
     save_checkpoints_steps: int = setting(1000, "Updates between checkpoints.", at_least=1, may_change=True)
     micro_batch_size: int | None = setting(
         None,
@@ -25,7 +29,10 @@ class TrainingSettings(Settings):
         may_change=True,
     )
     num_accumulation_steps: int | None = setting(
-        None, "Micro-batches a device in one update (the fewest within --micro_batch_size).", at_least=1, may_change=True
+        None,
+        "Micro-batches a device in one update (the fewest within --micro_batch_size).",
+        at_least=1,
+        may_change=True,
     )
     num_devices: int | None = setting(
         None, "GPUs to use (all). With no GPU, logical CPU devices (1).", at_least=1, may_change=True
@@ -36,7 +43,9 @@ class TrainingSettings(Settings):
         choices=("auto", "float32", "float16", "bfloat16"),
         may_change=True,
     )
-    enable_xla: bool | None = setting(None, "Compile with XLA (on a GPU, yes; on a CPU, no).", may_change=True)
+    enable_xla: bool | None = setting(
+        None, "Compile with XLA (on a GPU, yes; on a CPU, no).", may_change=True
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

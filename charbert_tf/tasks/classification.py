@@ -57,7 +57,10 @@ class TextClassifier:
             answers = self._answer(tf.constant(texts[start : start + batch_size]))
             for label, row in zip(answers["label"].numpy(), answers["probabilities"].numpy(), strict=True):
                 predictions.append(
-                    {"label": label.decode(), "probabilities": dict(zip(self.labels, row.tolist(), strict=True))}
+                    {
+                        "label": label.decode(),
+                        "probabilities": dict(zip(self.labels, row.tolist(), strict=True)),
+                    }
                 )
         return predictions
 
@@ -65,20 +68,28 @@ class TextClassifier:
 class Classification:
     drawn_dtype = tf.int64
 
-    def __init__(self, start: StoredModel, data: Splits, negative_label: str | None, settings: FinetuneSettings) -> None:
+    def __init__(
+        self, start: StoredModel, data: Splits, negative_label: str | None, settings: FinetuneSettings
+    ) -> None:
         self._start, self._data, self._negative_label, self._settings = start, data, negative_label, settings
         self.classifier = TextClassifier(start)
         self.network = self.classifier.network
         self.max_seq_length = self.classifier.max_seq_length
         self.steps_an_epoch = math.ceil(len(data.train) / settings.train_batch_size)
-        self._tokens = self.classifier.tokens(tf.constant([example.text for example in data.train], tf.string))
-        self._labels = tf.constant([self.classifier.labels.index(e.label or "") for e in data.train], tf.int64)
+        self._tokens = self.classifier.tokens(
+            tf.constant([example.text for example in data.train], tf.string)
+        )
+        self._labels = tf.constant(
+            [self.classifier.labels.index(e.label or "") for e in data.train], tf.int64
+        )
 
     def draw(self, first_step: int) -> Iterator[np.ndarray]:
         """Indices of training examples; -1 fills an epoch's last batch."""
         first_epoch, skip = divmod(first_step, self.steps_an_epoch)
         for epoch in itertools.count(first_epoch):
-            order = np.random.RandomState([self._settings.random_seed, epoch]).permutation(len(self._data.train))
+            order = np.random.RandomState([self._settings.random_seed, epoch]).permutation(
+                len(self._data.train)
+            )
             order = np.pad(order, (0, -len(order) % self._settings.train_batch_size), constant_values=-1)
             yield from order.reshape(self.steps_an_epoch, -1)[skip:]
             skip = 0
@@ -94,7 +105,12 @@ class Classification:
     def batch(self, examples: Examples, layout: Layout) -> Batch:
         tokens = examples["tokens"]
         inputs = self.classifier.inputs(tokens, layout)
-        return {"inputs": inputs, "words": tf.size(tokens.values), "labels": examples["labels"], "weights": examples["weights"]}
+        return {
+            "inputs": inputs,
+            "words": tf.size(tokens.values),
+            "labels": examples["labels"],
+            "weights": examples["weights"],
+        }
 
     def loss(self, batch: Batch, outputs: tf.Tensor) -> dict[str, tf.Tensor]:
         each = tf.nn.sparse_softmax_cross_entropy_with_logits(batch["labels"], outputs)
@@ -111,15 +127,21 @@ class Classification:
 
     def report_truncation(self, split: str, examples: Sequence[Example]) -> None:
         if count := self.classifier.count_too_long([example.text for example in examples]):
-            log.info("%s %s examples are cut to --max_seq_length=%d", f"{count:,}", split, self.max_seq_length)
+            log.info(
+                "%s %s examples are cut to --max_seq_length=%d", f"{count:,}", split, self.max_seq_length
+            )
 
     def predict(self, examples: Sequence[Example]) -> list[dict[str, Any]]:
-        predictions = self.classifier.predict([example.text for example in examples], self._settings.eval_batch_size)
+        predictions = self.classifier.predict(
+            [example.text for example in examples], self._settings.eval_batch_size
+        )
         return [{"id": example.id, **answer} for example, answer in zip(examples, predictions, strict=True)]
 
     def score(self, examples: Sequence[Example], predictions: list[dict[str, Any]]) -> dict[str, Any]:
         gold = [example.label or "" for example in examples]
-        likelihoods = [answer["probabilities"][label] for answer, label in zip(predictions, gold, strict=True)]
+        likelihoods = [
+            answer["probabilities"][label] for answer, label in zip(predictions, gold, strict=True)
+        ]
         loss = -float(np.log(np.maximum(likelihoods, np.finfo(np.float32).tiny)).mean())
         predicted = [answer["label"] for answer in predictions]
         return {"loss": loss, **label_scores(gold, predicted, self.classifier.labels, self._negative_label)}

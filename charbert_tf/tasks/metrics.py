@@ -13,7 +13,9 @@ def label_scores(
     positives = [label for label in labels if label != negative_label]
 
     def scores(average: str | None) -> Any:
-        return metrics.precision_recall_fscore_support(gold, predicted, labels=positives, average=average, zero_division=0)
+        return metrics.precision_recall_fscore_support(
+            gold, predicted, labels=positives, average=average, zero_division=0
+        )
 
     precision, recall, f1, _ = scores("micro")
     return {

@@ -64,7 +64,11 @@ class Pretraining:
         batcher = Batcher(self._start.config, self._wordpieces, layout)
         inputs = batcher(tokens, examples["segment_ids"], examples["positions"])
         count = tf.size(inputs["target_reads"])
-        size = tf.cast(tokens.nrows(), tf.int32) * self._masking.max_predictions_per_seq if layout.fixed_width else 1
+        size = (
+            tf.cast(tokens.nrows(), tf.int32) * self._masking.max_predictions_per_seq
+            if layout.fixed_width
+            else 1
+        )
         padding = [[0, tf.maximum(size - count, 0)]]  # of targets that weigh nothing
         inputs["target_reads"] = tf.pad(inputs["target_reads"], padding)
         return {
@@ -114,7 +118,11 @@ class Pretraining:
             counted = batch[f"{objective}_weights"] > 0
             count = tf.math.count_nonzero(counted, dtype=tf.float32)
             right = tf.math.count_nonzero(counted & (tf.argmax(logits, 1) == batch[f"{objective}_labels"]))
-            totals[objective] = {"loss": means[f"{objective}_loss"] * count, "accuracy": right, "count": count}
+            totals[objective] = {
+                "loss": means[f"{objective}_loss"] * count,
+                "accuracy": right,
+                "count": count,
+            }
         return totals
 
 
@@ -128,4 +136,6 @@ def for_vocabulary(model: StoredModel, vocabulary: tuple[str, ...]) -> tuple[Sto
     weights = dict(model.weights)
     for name in ("masked_word_head/words", "masked_word_head/bias"):
         weights[name] = np.concatenate([weights[name], weights[name].mean(axis=0, keepdims=True)])[rows]
-    return dataclasses.replace(model, weights=weights, mlm_vocabulary=vocabulary), int((rows < len(old_row)).sum())
+    return dataclasses.replace(model, weights=weights, mlm_vocabulary=vocabulary), int(
+        (rows < len(old_row)).sum()
+    )

@@ -21,7 +21,9 @@ class Tokenizer(tf.Module):
             # The op refuses repeats. As in transformers the last one counts; no word holds a space.
             last = {piece: id_ for id_, piece in enumerate(wordpieces)}
             entries = [piece if piece and last[piece] == i else f" {i}" for i, piece in enumerate(wordpieces)]
-            self._splitter = tf_text.FastWordpieceTokenizer(entries, unknown_token=UNK, no_pretokenization=True)
+            self._splitter = tf_text.FastWordpieceTokenizer(
+                entries, unknown_token=UNK, no_pretokenization=True
+            )
 
     def __call__(self, texts: tf.Tensor) -> tf.RaggedTensor:
         """Strings [texts] -> [texts, tokens]."""
@@ -33,5 +35,7 @@ class Tokenizer(tf.Module):
     def tokens_of(self, words: tf.Tensor) -> tf.RaggedTensor:
         """Normalised words [words] -> [words, tokens]."""
         if self.wordpieces is None:
-            return tf.RaggedTensor.from_row_splits(words, tf.range(tf.size(words, tf.int64) + 1), validate=False)
+            return tf.RaggedTensor.from_row_splits(
+                words, tf.range(tf.size(words, tf.int64) + 1), validate=False
+            )
         return tf.gather(self.wordpieces.tokens, self._splitter.tokenize(words))

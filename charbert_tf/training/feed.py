@@ -15,7 +15,12 @@ class Feed:
     """`iterator` gives each replica `accumulation_steps` micro-batches an update, from `steps.start` on."""
 
     def __init__(
-        self, task: Task, strategy: tf.distribute.Strategy, accumulation_steps: int, layout: Layout, steps: range
+        self,
+        task: Task,
+        strategy: tf.distribute.Strategy,
+        accumulation_steps: int,
+        layout: Layout,
+        steps: range,
     ) -> None:
         self._task, self._layout, self._steps = task, layout, steps
         self._parts = accumulation_steps * strategy.num_replicas_in_sync

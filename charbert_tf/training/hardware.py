@@ -67,7 +67,9 @@ def find_hardware(settings: TrainingSettings) -> Hardware:
     if precision == "auto":
         details = (tf.config.experimental.get_device_details(gpu) for gpu in gpus[:wanted])
         precision = best_precision([gpu.get("compute_capability", (0, 0)) for gpu in details])
-    return Hardware(strategy, device_type, precision, bool(gpus) if settings.enable_xla is None else settings.enable_xla)
+    return Hardware(
+        strategy, device_type, precision, bool(gpus) if settings.enable_xla is None else settings.enable_xla
+    )
 
 
 def best_precision(compute_capabilities: Sequence[tuple[int, int]]) -> str:

@@ -40,7 +40,9 @@ class Recipe:
     moments_from: Path | None = None  # the checkpoints of a run whose optimizer goes on here
 
 
-def train(task: Task, recipe: Recipe, settings: TrainingSettings, hardware: Hardware, data_sha256: str) -> Position:
+def train(
+    task: Task, recipe: Recipe, settings: TrainingSettings, hardware: Hardware, data_sha256: str
+) -> Position:
     """Trains from the latest checkpoint, if there is one, to the end, and writes the model."""
     folder, total = RunFolder(Path(settings.output_dir)), recipe.schedule.num_steps
     accumulation_steps = hardware.accumulation_steps(settings, task.max_seq_length)
@@ -142,4 +144,6 @@ def _explaining_memory() -> Iterator[None]:
     try:
         yield
     except tf.errors.ResourceExhaustedError:
-        raise InputError("out of memory; lower --micro_batch_size or --eval_batch_size and run it again") from None
+        raise InputError(
+            "out of memory; lower --micro_batch_size or --eval_batch_size and run it again"
+        ) from None

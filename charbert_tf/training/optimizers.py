@@ -46,7 +46,9 @@ class AdamW(keras.optimizers.Optimizer):
 
         step = ops.cast(self.iterations + 1, gradient.dtype)
         # 1 - beta ** step, in the form that keeps its digits in float32
-        correction_1, correction_2 = (-ops.expm1(step * math.log(beta)) for beta in (self.beta_1, self.beta_2))
+        correction_1, correction_2 = (
+            -ops.expm1(step * math.log(beta)) for beta in (self.beta_1, self.beta_2)
+        )
         update = momentum / (correction_1 * (ops.sqrt(velocity / correction_2) + self.epsilon))
         rate = ops.cast(learning_rate, gradient.dtype)
         if len(variable.shape) > 1:

@@ -55,13 +55,17 @@ class RunFolder:
         recorded = self.recorded()
         if recorded is None:
             if self.model.exists() or self.checkpoints.exists():
-                raise InputError(f"{self.path} holds a model that no run here made; choose a new --output_dir")
+                raise InputError(
+                    f"{self.path} holds a model that no run here made; choose a new --output_dir"
+                )
             return None
         changes = differences(recorded["flags"], settings.deciding())
         if recorded["data_sha256"] != data_sha256:
             changes.append("the data is not the same")
         if changes:
-            raise InputError(f"{self.path} holds another run ({'; '.join(changes)}); choose a new --output_dir")
+            raise InputError(
+                f"{self.path} holds another run ({'; '.join(changes)}); choose a new --output_dir"
+            )
         if not self.is_finished():
             return None
         log.info("The run in %s has finished already.", self.path)

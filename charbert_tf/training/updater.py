@@ -20,7 +20,9 @@ Figures = dict[str, tf.Tensor]
 
 
 class Updater:
-    def __init__(self, task: Task, optimizer: AdamW, hardware: Hardware, accumulation_steps: int, seed: int) -> None:
+    def __init__(
+        self, task: Task, optimizer: AdamW, hardware: Hardware, accumulation_steps: int, seed: int
+    ) -> None:
         self._task, self._optimizer, self._strategy = task, optimizer, hardware.strategy
         self._accumulation_steps, self._seed = accumulation_steps, seed
         self._weights = task.network.trainable_variables
@@ -30,7 +32,11 @@ class Updater:
         self._loss_scale = tf.Variable(_FIRST_LOSS_SCALE)
         # Above 0: so many finite updates in a row. Below 0: so many skipped in a row.
         self._streak = tf.Variable(0, dtype=tf.int64)
-        self._gradients = tf.function(self._compute_gradients, jit_compile=True) if hardware.xla else self._compute_gradients
+        self._gradients = (
+            tf.function(self._compute_gradients, jit_compile=True)
+            if hardware.xla
+            else self._compute_gradients
+        )
         self._update = tf.function(self._one_update)
 
     def __call__(self, iterator: Any, step: int, learning_rate: float) -> Figures:
@@ -39,24 +45,35 @@ class Updater:
 
     def optimizer_state(self) -> dict[str, Any]:
         state = {"optimizer/iterations": self._optimizer.iterations}
-        for weight, momentum, velocity in zip(self._weights, self._optimizer.momentums, self._optimizer.velocities, strict=True):
+        for weight, momentum, velocity in zip(
+            self._weights, self._optimizer.momentums, self._optimizer.velocities, strict=True
+        ):
             state |= {f"momentum/{weight.path}": momentum, f"velocity/{weight.path}": velocity}
         return state
 
     def state(self) -> dict[str, Any]:
         """Every variable that an update changes, by name."""
         weights = {weight.path: weight for weight in self._task.network.weights}
-        return weights | self.optimizer_state() | {"loss_scale/scale": self._loss_scale, "loss_scale/streak": self._streak}
+        return (
+            weights
+            | self.optimizer_state()
+            | {"loss_scale/scale": self._loss_scale, "loss_scale/streak": self._streak}
+        )
 
     def _one_update(self, iterator: Any, step: tf.Tensor, learning_rate: tf.Tensor) -> Figures:
         scale = self._loss_scale.read_value() if self._scales_loss else tf.constant(1.0)
         gradients, figures = self._accumulate(iterator, step, scale)
         variables = [weight.value for weight in self._weights]
-        gradients = self._strategy.extended.batch_reduce_to("SUM", list(zip(gradients, variables, strict=True)))
+        gradients = self._strategy.extended.batch_reduce_to(
+            "SUM", list(zip(gradients, variables, strict=True))
+        )
         figures = {name: self._strategy.reduce("SUM", value, axis=None) for name, value in figures.items()}
 
         # Every replica now holds the same sums, so an overflow on any one is seen on all.
-        norm = tf.linalg.global_norm([self._strategy.experimental_local_results(g)[0] for g in gradients]) / scale
+        norm = (
+            tf.linalg.global_norm([self._strategy.experimental_local_results(g)[0] for g in gradients])
+            / scale
+        )
         factor = tf.minimum(1.0, _MAX_GRADIENT_NORM / norm) / scale
         finite = tf.math.is_finite(norm)
 
@@ -76,7 +93,9 @@ class Updater:
             self._loss_scale.assign(tf.maximum(scale * tf.where(finite, growth, 0.5), 1.0))
         return figures | {"gradient_norm": norm, "skipped_in_a_row": tf.maximum(-streak, 0)}
 
-    def _accumulate(self, iterator: Any, step: tf.Tensor, scale: tf.Tensor) -> tuple[list[Any], dict[str, Any]]:
+    def _accumulate(
+        self, iterator: Any, step: tf.Tensor, scale: tf.Tensor
+    ) -> tuple[list[Any], dict[str, Any]]:
         """The gradients and figures of one update, each summed over a replica's micro-batches."""
         count = self._accumulation_steps
 
@@ -94,7 +113,9 @@ class Updater:
             # One micro-batch at a time, or their activations would all be in memory at once.
             with tf.control_dependencies(tf.nest.flatten(sums, expand_composites=True)):
                 second = tf.identity(tf.constant(1, tf.int64))
-            _, sums = tf.while_loop(lambda index, _: index < count, add_one, (second, sums), parallel_iterations=1)
+            _, sums = tf.while_loop(
+                lambda index, _: index < count, add_one, (second, sums), parallel_iterations=1
+            )
         return sums
 
     def _on_replica(self, batch: Batch, micro_step: tf.Tensor, scale: tf.Tensor) -> Any:
@@ -105,7 +126,9 @@ class Updater:
         states = self._task.network.non_trainable_variables  # a seed for each dropout layer
         seeds = tf.random.stateless_uniform([len(states), 2], key, 0, 2**30, tf.int64)
         weights = [tf.convert_to_tensor(weight.value) for weight in self._weights]
-        return self._gradients(weights, [tf.cast(seeds[i], state.dtype) for i, state in enumerate(states)], batch, scale)
+        return self._gradients(
+            weights, [tf.cast(seeds[i], state.dtype) for i, state in enumerate(states)], batch, scale
+        )
 
     def _compute_gradients(
         self, weights: list[tf.Tensor], seeds: list[tf.Tensor], batch: Batch, scale: tf.Tensor
@@ -116,5 +139,7 @@ class Updater:
             figures = self._task.loss(batch, outputs)
             scaled = figures["loss"] * scale
         gradients = tape.gradient(scaled, weights, unconnected_gradients="zero")
-        dense = [tf.ensure_shape(tf.convert_to_tensor(g), w.shape) for g, w in zip(gradients, weights, strict=True)]
+        dense = [
+            tf.ensure_shape(tf.convert_to_tensor(g), w.shape) for g, w in zip(gradients, weights, strict=True)
+        ]
         return dense, figures | {"words": tf.cast(batch["words"], tf.float32)}
