@@ -112,6 +112,7 @@ def _tokenize(
         text_field=settings.text_field,
         document_sentences=settings.document_sentences,
         skipped=skipped,
+        language=settings.language,
     )
     wordpieces = given if settings.vocab_file else None
     tokenize = functools.partial(stages.tokenize, scratch=scratch, settings=settings, wordpieces=wordpieces)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from charbert_tf.settings.base import Settings
 from charbert_tf.settings.finetune import FinetuneSettings
+from charbert_tf.settings.graft import GraftSettings
 from charbert_tf.settings.prepare import PrepareSettings
 from charbert_tf.settings.pretrain import PretrainSettings
 from charbert_tf.settings.small_commands import ConvertSettings, DemoSettings, ExportSettings
@@ -31,6 +32,11 @@ COMMANDS = {
         FinetuneSettings,
         "Fine-tune on a task, score it and export it.",
         "python run_classifier.py --task=ddi --init_checkpoint=phase2 --output_dir=ddi",
+    ),
+    "graft": Command(
+        GraftSettings,
+        "Make a CharacterBERT from a wordpiece BERT, in minutes.",
+        "charbert graft --init_checkpoint=sentence-transformers/all-MiniLM-L6-v2 --output_dir=graft",
     ),
     "convert": Command(
         ConvertSettings,

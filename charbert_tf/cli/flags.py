@@ -60,7 +60,7 @@ def describe(kind: type[Settings]) -> str:
     for field in sorted(
         dataclasses.fields(kind), key=lambda field: (field.default is not REQUIRED, field.name)
     ):
-        default = "" if field.default in (None, REQUIRED) else str(field.default)
+        default = "" if field.default in (None, (), REQUIRED) else str(field.default)
         if _base_type(field) is bool:
             head = f"--[no]{field.name}" + (f"  (default: {default.lower()})" if default else "")
         else:

@@ -1,9 +1,11 @@
 """The backbone with its heads."""
 
 import keras
+from keras import ops
 
 from charbert_tf.modeling.backbone import Backbone, take_reads
 from charbert_tf.modeling.blocks import Tensor
+from charbert_tf.modeling.character_cnn import CharacterCNN
 from charbert_tf.modeling.config import ModelConfig
 from charbert_tf.modeling.heads import ClassifierHead, MaskedWordHead
 
@@ -38,3 +40,17 @@ class Classifier(keras.Layer):
     def call(self, inputs: dict[str, Tensor], training: bool = False) -> Tensor:
         pooled = self.backbone(inputs, training=training)["pooled_output"]
         return self.head(pooled, training=training)  # [examples, labels]
+
+
+class WordEmbedder(keras.Layer):
+    """The character CNN alone. Takes a `word_table`, and `input_ids` [words] that index it."""
+
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__()
+        self.cnn = CharacterCNN(config, name="character_cnn")
+        self.cnn.build(None)
+        self.built = True
+
+    def call(self, inputs: dict[str, Tensor], training: bool = False) -> Tensor:
+        vectors = ops.take(self.cnn(inputs["word_table"]), inputs["input_ids"], axis=0)
+        return ops.cast(vectors, "float32")  # [words, hidden]

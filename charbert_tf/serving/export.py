@@ -27,3 +27,9 @@ def export_model(servable: Servable, version_folder: Path) -> None:
     with replacing(version_folder) as scratch:
         options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
         tf.saved_model.save(root, str(scratch), {"serving_default": root.serve}, options)
+
+
+def next_version(base: Path) -> Path:
+    """TF Serving serves the highest number in `base`."""
+    taken = (int(path.name) for path in base.glob("*") if path.name.isascii() and path.name.isdigit())
+    return base / str(max(taken, default=0) + 1)

@@ -4,22 +4,16 @@ from dataclasses import dataclass
 
 from charbert_tf.errors import InputError
 from charbert_tf.settings.base import REQUIRED, setting
+from charbert_tf.settings.corpus import CorpusSettings
 from charbert_tf.settings.masking import MaskingSettings
 
 
 @dataclass(frozen=True, kw_only=True)
-class PrepareSettings(MaskingSettings):
+class PrepareSettings(CorpusSettings, MaskingSettings):
     input_file: tuple[str, ...] = setting(
         REQUIRED, "Corpus files, folders or globs; repeat the flag or use commas.", may_change=True
     )
     output_dir: str = setting(REQUIRED, "Where the records go.", may_change=True)
-    input_format: str = setting(
-        "auto",
-        "sentences: one a line. text: running text. In both a blank line ends a document. "
-        "jsonl: a document a line.",
-        choices=("auto", "sentences", "text", "jsonl"),
-    )
-    text_field: str = setting("text", "The JSONL field that holds the text.")
     language: str = setting("en", "The language code, for splitting sentences.")
     document_sentences: int | None = setting(
         None,

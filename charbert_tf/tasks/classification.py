@@ -11,8 +11,9 @@ import numpy as np
 import tensorflow as tf
 
 from charbert_tf.checkpoints.folder import StoredModel
-from charbert_tf.checkpoints.weights import weights_of
+from charbert_tf.checkpoints.weights import load_weights, weights_of
 from charbert_tf.datasets.examples import Example, Splits
+from charbert_tf.errors import InputError
 from charbert_tf.inputs.batches import Batcher, Layout
 from charbert_tf.inputs.sequences import NUM_SPECIAL_TOKENS, truncate, with_special_tokens
 from charbert_tf.modeling.networks import Classifier
@@ -65,8 +66,18 @@ class TextClassifier:
         return predictions
 
 
+def trained_classifier(model: StoredModel, source: str) -> TextClassifier:
+    if not (model.fine_tuned and model.has("classifier_head")):
+        raise InputError(
+            f"{source} has no trained classifier; make one with `charbert finetune --init_checkpoint={source}`"
+        )
+    classifier = TextClassifier(model)
+    load_weights(classifier.network, model.weights, source)
+    return classifier
+
+
 class Classification:
-    drawn_dtype = tf.int64
+    drawn_spec = tf.TensorSpec([None], tf.int64)
 
     def __init__(
         self, start: StoredModel, data: Splits, negative_label: str | None, settings: FinetuneSettings

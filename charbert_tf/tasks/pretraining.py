@@ -22,7 +22,7 @@ from charbert_tf.text.vocabulary import Vocabulary
 
 
 class Pretraining:
-    drawn_dtype = tf.string
+    drawn_spec = tf.TensorSpec([None], tf.string)
 
     def __init__(self, start: StoredModel, data: Prepared, settings: PretrainSettings) -> None:
         self._start, self._data, self._settings = start, data, settings

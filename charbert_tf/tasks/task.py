@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Any, Protocol, TypeAlias
 
 import keras
-import numpy as np
 import tensorflow as tf
 
 from charbert_tf.checkpoints.folder import StoredModel
@@ -19,12 +18,12 @@ class Task(Protocol):
 
     network: keras.Layer
     max_seq_length: int
-    drawn_dtype: tf.DType
+    drawn_spec: Any  # the tf.TensorSpecs of one draw
 
-    def draw(self, first_step: int) -> Iterator[np.ndarray]:
-        """In Python: a vector an update, of records or indices. The step alone decides each."""
+    def draw(self, first_step: int) -> Iterator[Any]:
+        """In Python: the records or indices of each update. The step alone decides each."""
 
-    def examples(self, drawn: tf.Tensor, step: tf.Tensor) -> Examples:
+    def examples(self, drawn: Any, step: tf.Tensor) -> Examples:
         """In tf.data: the examples of a whole update, weighted so that the losses of its parts add up."""
 
     def batch(self, examples: Examples, layout: Layout) -> Batch:

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
-import numpy as np
 import tensorflow as tf
 
 from charbert_tf.errors import InputError
@@ -38,12 +38,12 @@ class Feed:
             raise
 
     def _dataset(self) -> tf.data.Dataset:
-        signature = (tf.TensorSpec([None], self._task.drawn_dtype), tf.TensorSpec([], tf.int64))
+        signature = (self._task.drawn_spec, tf.TensorSpec([], tf.int64))
         drawn = tf.data.Dataset.from_generator(self._draws, output_signature=signature)
         parts = drawn.map(self._task.examples).prefetch(1).flat_map(self._split)
         return parts.map(self._batch, num_parallel_calls=tf.data.AUTOTUNE).prefetch(tf.data.AUTOTUNE)
 
-    def _draws(self) -> Iterator[tuple[np.ndarray, int]]:
+    def _draws(self) -> Iterator[tuple[Any, int]]:
         try:
             for step, drawn in zip(self._steps, self._task.draw(self._steps.start), strict=False):
                 yield drawn, step

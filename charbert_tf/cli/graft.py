@@ -1,0 +1,20 @@
+import logging
+
+from charbert_tf.runs.graft import graft
+from charbert_tf.settings.graft import GraftSettings
+
+log = logging.getLogger(__name__)
+
+_ROWS = {"held_out": "held-out words", "running_text": "running text", "misspelt": "misspelt words"}
+
+
+def run(settings: GraftSettings) -> None:
+    fit = graft(settings)["fit"]
+    print(f"{'':<16}{'error':>7}{'cosine':>8}")
+    for name, title in _ROWS.items():
+        if f"{name}_error" in fit:
+            print(f"{title:<16}{fit[f'{name}_error']:7.3f}{fit[f'{name}_cosine']:8.3f}")
+    log.info(
+        "The model is in %s/model. Next: charbert finetune --init_checkpoint=%s ...",
+        *[settings.output_dir] * 2,
+    )

@@ -1,0 +1,87 @@
+"""The words that a graft is fitted to, with how often each is met and its wordpieces."""
+
+import logging
+import zlib
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import tensorflow as tf
+
+from charbert_tf.text.characters import MAX_WORD_BYTES
+from charbert_tf.text.special import CLS, MASK, SEP, UNK
+from charbert_tf.text.tokenizer import Tokenizer
+from charbert_tf.text.words import split_words
+
+log = logging.getLogger(__name__)
+
+SPECIAL_TOKENS = (CLS, SEP, MASK)
+_HELD_OUT_SHARE = 0.02
+_ZIPF_OFFSET = 10
+# Digits, letters and punctuation stand in a vocabulary by code point. Tasks build their markers from them.
+_RANK_OF_AN_ASCII_CHARACTER = 30
+
+
+@dataclass(frozen=True)
+class Lexicon:
+    words: tuple[str, ...]  # commonest first
+    shares: np.ndarray  # [words] of running text
+    pieces: tf.RaggedTensor  # [words, pieces] ids in the BERT's vocabulary
+    held_out: np.ndarray  # [words] true of those that the fit never sees
+
+    def summed(self, table: np.ndarray, power: float) -> np.ndarray:
+        """For each word, the sum of its pieces' rows of `table`, over their number to this `power`."""
+        sums = np.add.reduceat(table[self.pieces.values.numpy()], self.pieces.row_starts().numpy())
+        counts = self.pieces.row_lengths().numpy().astype(table.dtype)
+        return (sums.T / counts**power).T
+
+
+def build_lexicon(
+    wordpieces: Sequence[str], lower_case: bool, corpus_counts: Counter[str], most_corpus_words: int
+) -> Lexicon:
+    """The BERT's whole words and the corpus's commonest. Each source has half the say in `shares`."""
+    shares = _shares_by_rank(whole_words(wordpieces, lower_case))
+    total = corpus_counts.total()
+    for word, count in corpus_counts.most_common(most_corpus_words):
+        shares[word] = shares.get(word, 0.0) + count / total
+    shares |= dict.fromkeys(SPECIAL_TOKENS, max(shares.values(), default=1.0))
+
+    tokenizer = Tokenizer(lower_case, wordpieces)
+    assert tokenizer.wordpieces is not None
+    candidates = sorted(shares, key=lambda word: (-shares[word], word))
+    pieces = tokenizer.tokens_of(tf.constant(candidates))
+    usable = tf.reduce_all(pieces != UNK, axis=1).numpy()
+    usable &= [len(word.encode()) <= MAX_WORD_BYTES for word in candidates]
+    if left_out := int((~usable).sum()):
+        log.info("%d words are left out: the BERT cannot spell them, or they pass 48 bytes.", left_out)
+
+    words = tuple(word for word, kept in zip(candidates, usable, strict=True) if kept)
+    weights = np.array([shares[word] for word in words])
+    pieces = tokenizer.wordpieces.ids(tf.ragged.boolean_mask(pieces, usable))
+    return Lexicon(words, weights / weights.sum(), pieces, _held_out(words))
+
+
+def whole_words(wordpieces: Sequence[str], lower_case: bool) -> list[str]:
+    """The entries that a text can hold as words: not `##ing`, nor `[unused7]`."""
+    as_read = split_words(tf.constant(wordpieces), lower_case).to_list()
+    entries = (entry for entry, read in zip(wordpieces, as_read, strict=True) if read == [entry.encode()])
+    return [entry for entry in entries if entry not in SPECIAL_TOKENS]
+
+
+def _shares_by_rank(entries: Sequence[str]) -> dict[str, float]:
+    """A wordpiece vocabulary lists its words commonest first, so Zipf's law gives their frequencies."""
+    ranks = {word: rank for rank, word in enumerate(word for word in entries if len(word) > 1)}
+    last = len(ranks)
+    ranks |= {
+        word: _RANK_OF_AN_ASCII_CHARACTER if word.isascii() else last for word in entries if len(word) == 1
+    }
+    total = sum(1 / (rank + _ZIPF_OFFSET) for rank in ranks.values())
+    return {word: 1 / (rank + _ZIPF_OFFSET) / total for word, rank in ranks.items()}
+
+
+def _held_out(words: Sequence[str]) -> np.ndarray:
+    """From the rarer half, as unseen words are rare ones, and so that the model loses no common word."""
+    rare = [index for index in range(len(words) // 2, len(words)) if len(words[index]) > 1]
+    rare.sort(key=lambda index: zlib.crc32(words[index].encode()))
+    return np.isin(np.arange(len(words)), rare[: max(1, round(len(words) * _HELD_OUT_SHARE))])

@@ -1,0 +1,61 @@
+"""`charbert graft`: a wordpiece BERT -> a CharacterBERT with its encoder."""
+
+import hashlib
+import json
+import logging
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from charbert_tf.checkpoints.sources import open_model
+from charbert_tf.errors import InputError
+from charbert_tf.grafting.lexicon import SPECIAL_TOKENS, build_lexicon
+from charbert_tf.settings.graft import GraftSettings
+from charbert_tf.tasks.grafting import Grafting
+from charbert_tf.training.hardware import find_hardware
+from charbert_tf.training.loop import Recipe, train
+from charbert_tf.training.optimizers import AdamW
+from charbert_tf.training.run_folder import RunFolder
+from charbert_tf.training.schedule import Schedule
+from data_prep.counting import count_words
+
+log = logging.getLogger(__name__)
+
+
+def graft(settings: GraftSettings) -> dict[str, Any]:
+    folder, source = RunFolder(Path(settings.output_dir)), settings.init_checkpoint
+    hardware = find_hardware(settings)  # first: devices cannot be divided once an op has run
+    bert = open_model(source)
+    if bert.wordpieces is None:
+        raise InputError(f"{source} reads characters already; a graft starts from a wordpiece BERT")
+    if lacking := [token for token in SPECIAL_TOKENS if token not in bert.wordpieces]:
+        raise InputError(f"{source}: its vocabulary lacks {', '.join(lacking)}")
+    counts = count_words(settings.input_file, settings, bert.do_lower_case) if settings.input_file else None
+    lexicon = build_lexicon(
+        bert.wordpieces, bert.do_lower_case, counts or Counter(), settings.max_corpus_words
+    )
+    data_sha256 = hashlib.sha256(json.dumps([lexicon.words, counts]).encode()).hexdigest()
+    if results := folder.finished_results(settings, data_sha256):
+        return results
+
+    with hardware.building(settings.random_seed):
+        task = Grafting(bert, lexicon, settings)
+    held_out = int(lexicon.held_out.sum())
+    log.info(
+        "Fitting a CNN of %s parameters to %s words, with %s more held out. %s",
+        f"{task.network.count_params():,}", f"{len(lexicon.words) - held_out:,}", f"{held_out:,}",
+        "The MLM head is carried over." if bert.has("masked_word_head") else "The BERT has no MLM head.",
+    )  # fmt: skip
+    if bert.fine_tuned:
+        log.warning("%s: its %s head is left behind; fine-tune the graft", source, bert.fine_tuned.task)
+    schedule = Schedule(settings.learning_rate, settings.num_train_steps, settings.warmup_proportion)
+    recipe = Recipe("Grafting", AdamW, schedule, evaluate_every=settings.save_checkpoints_steps)
+    position = train(task, recipe, settings, hardware, data_sha256)
+    results = {
+        "fit": {name: value for name, value in position.evaluations[-1].items() if name != "step"},
+        "fitted_words": len(lexicon.words) - held_out,
+        "held_out_words": held_out,
+        "evaluations": position.evaluations,
+    }
+    folder.finish(results)
+    return results

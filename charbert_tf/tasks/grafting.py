@@ -1,0 +1,120 @@
+"""Grafting: fit a character CNN to give each word the vector that a BERT's wordpieces give it."""
+
+import itertools
+import random
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import tensorflow as tf
+
+from charbert_tf.checkpoints.folder import StoredModel
+from charbert_tf.checkpoints.weights import weights_of
+from charbert_tf.grafting.joining import WORDPIECE_TABLE, grafted_config, join
+from charbert_tf.grafting.lexicon import Lexicon
+from charbert_tf.inputs.batches import Layout
+from charbert_tf.inputs.word_table import word_table
+from charbert_tf.modeling.networks import WordEmbedder
+from charbert_tf.settings.graft import GraftSettings
+from charbert_tf.tasks.task import Batch, Examples
+from charbert_tf.text.misspellings import misspell
+
+_SHORTEST_MISSPELT = 3  # a slip in a shorter word leaves too little of it
+_WORDS_SCORED = 2000
+
+
+class Grafting:
+    drawn_spec = (tf.TensorSpec([None], tf.int64), tf.TensorSpec([None], tf.string))
+    max_seq_length = 1  # an example is a word
+
+    def __init__(self, bert: StoredModel, lexicon: Lexicon, settings: GraftSettings) -> None:
+        self._bert, self._lexicon, self._settings = bert, lexicon, settings
+        self._known = frozenset(lexicon.words)
+        features = settings.cnn_features or default_cnn_features(bert.config.hidden_size)
+        self._config = grafted_config(bert.config, features, settings.num_highway_layers)
+
+        # By the root of its frequency: common words are fitted closely, and rare ones still come up.
+        chances = np.where(lexicon.held_out, 0, np.sqrt(lexicon.shares))
+        self._cumulative = np.cumsum(chances / chances.sum())
+        # Over the root of their number, the sum of unrelated pieces is as long as one piece.
+        vectors = lexicon.summed(bert.weights[WORDPIECE_TABLE], power=0.5)
+        self._scale = float(1 / np.sqrt(vectors.var(axis=0).mean()))
+        self._targets = vectors * np.float32(self._scale)  # [words, hidden], of variance 1
+
+        self.network = WordEmbedder(self._config)
+        characters = self.network.cnn.characters.embeddings
+        characters.assign(np.array(characters) / np.array(characters).std() / 2)
+        self.network.cnn.projection.bias.assign(self._targets.mean(axis=0))
+        self._embed = tf.function(
+            lambda words: self.network(self._inputs(words, Layout())),
+            input_signature=[tf.TensorSpec([None], tf.string)],
+        )
+
+    def draw(self, first_step: int) -> Iterator[tuple[np.ndarray, list[str]]]:
+        """Words of the lexicon, and how each is spelt this time."""
+        for step in itertools.count(first_step):
+            rng = random.Random(f"{self._settings.random_seed} {step}")
+            points = [rng.random() for _ in range(self._settings.train_batch_size)]
+            indices = np.searchsorted(self._cumulative[:-1], points, side="right")
+            yield indices, self._spellings(indices, self._settings.misspelling_prob, rng)
+
+    def examples(self, drawn: tuple[tf.Tensor, tf.Tensor], step: tf.Tensor) -> Examples:
+        indices, spellings = drawn
+        weights = tf.fill(tf.shape(indices), 1 / self._settings.train_batch_size)
+        return {"spellings": spellings, "targets": tf.gather(self._targets, indices), "weights": weights}
+
+    def batch(self, examples: Examples, layout: Layout) -> Batch:
+        spellings = examples["spellings"]
+        return {
+            "inputs": self._inputs(spellings, layout),
+            "words": tf.size(spellings),
+            "targets": examples["targets"],
+            "weights": examples["weights"],
+        }
+
+    def loss(self, batch: Batch, outputs: tf.Tensor) -> dict[str, tf.Tensor]:
+        each = tf.reduce_mean(tf.square(outputs - batch["targets"]), axis=1)
+        return {"loss": tf.reduce_sum(each * batch["weights"])}
+
+    def evaluate(self) -> dict[str, float]:
+        """The squared error (about 1 for a model that knows only the mean) and the cosine about the mean."""
+        rng = random.Random(0)
+        shares = np.where(self._lexicon.held_out, 0, self._lexicon.shares)
+        in_text = np.array(rng.choices(range(len(shares)), shares.tolist(), k=_WORDS_SCORED))
+        samples = {
+            "held_out": (np.flatnonzero(self._lexicon.held_out)[:_WORDS_SCORED], 0.0),
+            "running_text": (in_text, 0.0),
+            "misspelt": (in_text[[self._may_be_misspelt(self._lexicon.words[i]) for i in in_text]], 1.0),
+        }
+        mean = self._targets.mean(axis=0)
+        figures = {}
+        for name, (indices, share) in samples.items():
+            if len(indices):
+                ours = self._embed(tf.constant(self._spellings(indices, share, rng))).numpy() - mean
+                theirs = self._targets[indices] - mean
+                lengths = np.linalg.norm(ours, axis=1) * np.linalg.norm(theirs, axis=1)
+                figures[f"{name}_error"] = float(np.square(ours - theirs).mean())
+                figures[f"{name}_cosine"] = float(((ours * theirs).sum(axis=1) / lengths).mean())
+        return figures
+
+    def stored(self) -> StoredModel:
+        return join(self._bert, self._config, weights_of(self.network), self._scale, self._lexicon)
+
+    def _inputs(self, words: tf.Tensor, layout: Layout) -> dict[str, tf.Tensor]:
+        size_step = tf.size(words) // 2 + 1 if layout.fixed_width else None
+        table, ids = word_table(words, self._config.widest_filter, size_step)
+        return {"word_table": table, "input_ids": ids}
+
+    def _spellings(self, indices: Sequence[int] | np.ndarray, share: float, rng: random.Random) -> list[str]:
+        spellings = []
+        for word in (self._lexicon.words[index] for index in indices):
+            slip = misspell(word, rng) if rng.random() < share and self._may_be_misspelt(word) else word
+            spellings.append(word if slip in self._known else slip)  # "form" must not learn to mean "from"
+        return spellings
+
+    @staticmethod
+    def _may_be_misspelt(word: str) -> bool:
+        return len(word) >= _SHORTEST_MISSPELT and word.isalpha()
+
+
+def default_cnn_features(hidden_size: int) -> int:
+    return 512 if hidden_size < 256 else 1024
