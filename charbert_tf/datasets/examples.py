@@ -1,13 +1,30 @@
-"""What every data set reader returns."""
+"""What every data set reader returns, and what every model is asked about."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Answer:
+    text: str
+    start: int | None  # where `text` stands in the context, in characters; None if it could not be found
 
 
 @dataclass(frozen=True)
 class Example:
+    """One of `label`, `score`, `tags` and `answers` is set, or in an unlabelled test set none."""
+
     id: str
-    text: str
-    label: str | None  # None in an unlabelled test set
+    text: str  # a question, in question answering; the `words` joined by spaces, in tagging
+    label: str | None = None
+    text_pair: str | None = None  # the second text of a pair, or a question's context
+    score: float | None = None
+    words: tuple[str, ...] | None = None  # as the user split them
+    tags: tuple[str, ...] | None = None  # IOB2, one a word
+    answers: tuple[Answer, ...] | None = None  # empty for a question that has no answer
+
+    @property
+    def is_labelled(self) -> bool:
+        return (self.label, self.score, self.tags, self.answers) != (None, None, None, None)
 
 
 @dataclass(frozen=True)
@@ -17,3 +34,6 @@ class Splits:
     train: list[Example]
     dev: list[Example]
     test: list[Example]
+    labels: tuple[str, ...] = ()  # the classes or the tags, in the order of the model's outputs
+    # By split: the labels of gold relations that no example stands for. Each is scored as a miss.
+    missed: dict[str, list[str]] = field(default_factory=dict)
