@@ -106,7 +106,7 @@ def _pieces(passages: Iterable[str]) -> Iterator[list[str]]:
 def _sources(
     paths: Iterable[Path], input_format: str, text_field: str, language: str, skipped: Counter[str]
 ) -> Iterator[_Source]:
-    announced = set()
+    guesses: Counter[str] = Counter()
     for path in paths:
         # The head is put back rather than read twice, since the file may be a pipe.
         rest = itertools.dropwhile(lambda line: not line[1].strip(), read_lines(path))
@@ -117,11 +117,9 @@ def _sources(
         chosen = input_format
         if chosen == "auto":
             chosen = guess_format(path, [text.strip() for _, text in head], language)
-            if chosen not in announced:
-                announced.add(chosen)
-                logger.info(
-                    "Reading %s and its like as --input_format=%s: %s.", path, chosen, DESCRIPTIONS[chosen]
-                )
+            guesses[chosen] += 1
+            if guesses[chosen] == 1:
+                logger.info("Reading %s as --input_format=%s: %s.", path, chosen, DESCRIPTIONS[chosen])
         lines = itertools.chain(head, rest)
         if chosen == "jsonl":
             yield from _jsonl_sources(lines, str(path), text_field, skipped)
@@ -129,6 +127,9 @@ def _sources(
         blocks = itertools.groupby((text.strip() for _, text in lines), key=bool)
         for block in (block for has_text, block in blocks if has_text):
             yield (block, True) if chosen == "sentences" else (paragraphs(block), False)
+    if guesses.total() > len(guesses):
+        counts = ", ".join(f"{count} as {guess}" for guess, count in guesses.items())
+        logger.info("Read %d files: %s.", guesses.total(), counts)
 
 
 def _head(lines: Iterator[tuple[int, str]]) -> Iterator[tuple[int, str]]:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from charbert_tf.errors import InputError
+from charbert_tf.files.streams import files_under
 
 logger = logging.getLogger(__name__)
 
@@ -38,10 +39,10 @@ def _matches(pattern: str) -> list[Path]:
 def _files_at(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
-    files = [file for file in sorted(path.rglob("*")) if not file.is_dir()]
+    files = list(files_under(path))
     visible = [file for file in files if not any(map(_is_hidden, file.relative_to(path).parts))]
     if len(visible) < len(files):
-        logger.info("%s: left out %d hidden files.", path, len(files) - len(visible))
+        logger.info("%s: hidden files left out: %d.", path, len(files) - len(visible))
     return visible
 
 

@@ -45,6 +45,8 @@ def read(data_dir: str | None) -> Splits:
 def _locate(data_dir: str | None) -> Path:
     if data_dir == "sample":
         return SAMPLE_DIR
+    if data_dir == "":  # Path("") would be the current folder
+        raise InputError(f"--data_dir is empty; {_WHAT_TO_PASS}")
     if data_dir is not None:
         return Path(data_dir).expanduser()
     logger.info(

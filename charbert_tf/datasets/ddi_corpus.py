@@ -1,6 +1,7 @@
 """Finds the documents of the DDIExtraction 2013 corpus in its zip or folders, and sorts them into splits."""
 
 import logging
+import re
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path, PurePath, PurePosixPath
@@ -8,13 +9,14 @@ from pathlib import Path, PurePath, PurePosixPath
 from charbert_tf.datasets.ddi_xml import read_pairs
 from charbert_tf.datasets.examples import Example, Splits
 from charbert_tf.errors import InputError
-from charbert_tf.files.streams import READ_ERRORS
+from charbert_tf.files.streams import READ_ERRORS, files_under
 from charbert_tf.files.text import read_lines, read_stream_lines
 
 logger = logging.getLogger(__name__)
 
 MAX_UNPACKED_BYTES = 500_000_000  # the real corpus is under a fiftieth of this
 
+_DOCUMENT_FILE = re.compile(r".+\.xml(\.gz|\.bz2|\.xz)?", re.IGNORECASE)
 _OTHER_TASK = "test for drugner task"  # has <pair> elements too, which are not part of the relation test set
 _SPLIT_OF_FOLDER = {"train": "train", "dev": "dev", "test": "test", "test for ddi extraction task": "test"}
 
@@ -41,7 +43,7 @@ def read_zip(path: Path) -> Splits | None:
 
 def read_folder(folder: Path) -> Splits | None:
     """None if the folder holds no corpus. It may be above the corpus's top folder, or one inside it."""
-    files = [path.relative_to(folder) for path in folder.rglob("*.[xX][mM][lL]")]
+    files = [path.relative_to(folder) for path in files_under(folder)]
     return _read_documents(folder, files, lambda file, _: read_lines(folder / file))
 
 
@@ -52,12 +54,14 @@ def _read_documents(
     file_of_pair: dict[str, str] = {}
     splits_found = set()
     strays = []
+    other_task = 0
     # `Train/DrugBank` given as the root: the split's folder is the root's parent.
     root_folders = root.resolve().parts[-2:] if root.is_dir() else ()
     for file in sorted(filter(_is_document, files), key=lambda file: file.parts):
         split = _split_of(file.parts[:-1]) or (_split_of(root_folders) if len(file.parts) <= 3 else None)
         if split is None:
             strays.append(file)
+        other_task += split == _OTHER_TASK
         if split is None or split == _OTHER_TASK:
             continue
         splits_found.add(split)
@@ -75,8 +79,10 @@ def _read_documents(
         return None
     if strays:
         logger.warning(
-            "%s: left out %d XML files outside Train and Test, as %s.", root, len(strays), strays[0]
+            "%s: XML files outside Train and Test left out: %d, first %s.", root, len(strays), strays[0]
         )
+    if other_task:
+        logger.info("%s: documents of the DrugNER task left out: %d.", root, other_task)
     for split in sorted(splits_found):
         if not examples[split]:
             raise InputError(f"{root}: the {split} documents have no <pair>; give the DDI extraction corpus")
@@ -85,12 +91,12 @@ def _read_documents(
         raise InputError(
             f"{file_of_pair[bare]}: pair {bare} has no ddi attribute; label all test pairs or none"
         )
-    return Splits(**examples)
+    return Splits(examples["train"], examples["dev"], examples["test"])
 
 
 def _is_document(file: PurePath) -> bool:
     is_hidden = any(part.startswith(".") or part == "__MACOSX" for part in file.parts)
-    return file.suffix.lower() == ".xml" and not is_hidden
+    return bool(_DOCUMENT_FILE.fullmatch(file.name)) and not is_hidden
 
 
 def _split_of(folders: tuple[str, ...]) -> str | None:

@@ -2,21 +2,25 @@
 
 import difflib
 import itertools
+import logging
 import re
 from collections.abc import Sequence
 
 from charbert_tf.datasets.ddi_labels import MARKERS
 from charbert_tf.datasets.examples import Example
 
-_PAIR_ID = re.compile(r"(.+)\.s\d+\.p\d+")  # DDI-DrugBank.d572.s0.p1
+logger = logging.getLogger(__name__)
+
+PAIR_ID = re.compile(r"(.+)\.s\d+\.p\d+")  # DDI-DrugBank.d572.s0.p1
 _WORD = re.compile("|".join([*map(re.escape, MARKERS), r"\w+"]))
 
 
 def document_keys(examples: Sequence[Example]) -> list[str]:
     """For each example, its document if the ids tell it, else a key shared by the rows of its sentence."""
-    matches = [match for example in examples if (match := _PAIR_ID.fullmatch(example.id))]
+    matches = [match for example in examples if (match := PAIR_ID.fullmatch(example.id))]
     if len(matches) == len(examples):
         return [match[1] for match in matches]
+    logger.info("Not every id names a document (DOCUMENT.s0.p0): counting each sentence as one.")
     return _sentence_keys([example.text for example in examples])
 
 

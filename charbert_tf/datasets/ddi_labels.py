@@ -1,5 +1,7 @@
 """The labels and drug markers of the DDI task, as the BLUE benchmark spells them."""
 
+import re
+
 LABELS = ("DDI-advise", "DDI-effect", "DDI-int", "DDI-mechanism", "DDI-false")
 NEGATIVE_LABEL = "DDI-false"
 
@@ -8,11 +10,13 @@ OVERLAP_MARKER = "@DRUG-DRUG$"  # stands for both drugs where their mentions ove
 MARKERS = (DRUG_MARKER, OVERLAP_MARKER)
 
 _BY_TYPE = {label.casefold().removeprefix("ddi-"): label for label in LABELS}
+_BY_TYPE["advice"] = "DDI-advise"
+_PREFIX = re.compile(r"\Addi[-_ ]")
 
 
 def find_label(spelling: str) -> str | None:
     """The label meant by `DDI-effect`, `effect`, `EFFECT` and the like."""
-    return _BY_TYPE.get(spelling.strip().casefold().removeprefix("ddi-"))
+    return _BY_TYPE.get(_PREFIX.sub("", spelling.strip().casefold()))
 
 
 def mask_pair(sentence: str, first: tuple[int, int], second: tuple[int, int]) -> str:

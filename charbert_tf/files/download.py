@@ -37,6 +37,8 @@ def fetch(url: str, file_name: str, *, sha256: str, size: int, cure: str) -> Pat
                 # Anything longer is the wrong file, and need not fill the disk to prove it.
                 while file.tell() <= size and (block := response.read(1 << 16)):
                     file.write(block)
+                if response.length and file.tell() <= size:  # bytes that were promised and never came
+                    raise ConnectionError(f"cut off after {file.tell():,} of {size:,} bytes")
             if (found := _sha256(scratch)) != sha256:
                 raise InputError(f"{url}: the download has sha256 {found}, not {sha256}; {cure}")
     except _NETWORK_ERRORS as error:

@@ -23,6 +23,7 @@ _BINARY_FORMATS = {
     rb"\xd0\xcf\x11\xe0": "an Office file (xls, doc); save it as text",
     rb"%PDF-\d": "a PDF; extract its text first",
     rb"(?s).{257}ustar(\x00|  \x00)": "a tar archive; unpack it first",
+    rb"\x1f\x8b\x08|BZh[1-9]1AY&SY|\xfd7zXZ\x00": "compressed twice; unpack it once",
     rb"\x28\xb5\x2f\xfd": "compressed with zstd; unpack it, or use gzip, bz2 or xz",
     rb"7z\xbc\xaf|Rar!\x1a": "a 7z or RAR archive; unpack it first",
     rb"PAR1\x15": "a Parquet file; export it as text",

@@ -40,6 +40,10 @@ def parse_jsonl(lines: Iterable[tuple[int, str]], name: str) -> Iterator[tuple[i
     for number, line in lines:
         if not line.strip():
             continue
+        if line.lstrip().startswith("["):
+            raise InputError(
+                f"{name}, line {number}: a JSON array, but {cure}; `jq -c '.[]'` converts an array of objects"
+            )
         record = parser.parse(line, first_line=number)
         if not isinstance(record, dict):
             raise InputError(f"{name}, line {number}: not a JSON object; {cure}")
@@ -54,13 +58,16 @@ class _Parser:
         self._name = name
         self._cure = cure
         self._replaced = 0
+        self._repeated_key: str | None = None
+        # Not strict: a raw tab inside a string has only one possible meaning.
+        self._decoder = json.JSONDecoder(strict=False, object_pairs_hook=self._object)
 
     def parse(self, text: str, first_line: int) -> Any:
         try:
-            # Not strict: a raw tab inside a string has only one possible meaning.
-            value = json.loads(text, strict=False)
+            value = self._decoder.decode(text)
             may_be_deep = text.count("[") + text.count("{") > MAX_NESTING
-            return self._checked(value, 1) if may_be_deep or _SURROGATE_ESCAPE.search(text) else value
+            if may_be_deep or _SURROGATE_ESCAPE.search(text):
+                value = self._checked(value, 1)
         except json.JSONDecodeError as error:
             line = first_line + error.lineno - 1
             cause = f"invalid JSON at column {error.colno} ({error.msg.removesuffix(' at')})"
@@ -68,11 +75,28 @@ class _Parser:
             line, cause = first_line, f"JSON nested deeper than the limit of {MAX_NESTING} levels"
         except ValueError:
             line, cause = first_line, "the JSON holds a number with too many digits"
+        else:
+            if self._repeated_key is None:
+                return value
+            raise self._repeat(self._repeated_key, text, first_line)
         raise InputError(f"{self._name}, line {line}: {cause}; {self._cure}")
 
     def report(self) -> None:
         if self._replaced:
-            logger.warning("%s: replaced %d lone surrogate escapes with U+FFFD.", self._name, self._replaced)
+            logger.warning("%s: lone surrogate escapes replaced with U+FFFD: %d.", self._name, self._replaced)
+
+    def _object(self, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        """`json` alone would keep a repeated key's last value and drop the others."""
+        result = dict(pairs)
+        if len(result) < len(pairs):
+            clashes = (key for key, value in pairs if value is not result[key] and value != result[key])
+            self._repeated_key = next(clashes, self._repeated_key)
+        return result
+
+    def _repeat(self, key: str, text: str, first_line: int) -> InputError:
+        found = re.search(re.escape(json.dumps(key, ensure_ascii=False)) + r"\s*:", text)
+        line = first_line + text.count("\n", 0, found.start() if found else 0)
+        return InputError(f"{self._name}, line {line}: the key {key!r} is given two values; keep one")
 
     def _checked(self, value: Any, depth: int) -> Any:
         if isinstance(value, str):

@@ -1,4 +1,4 @@
-"""Byte streams: opening a file, looking at its start without seeking, and undoing compression."""
+"""Byte streams: finding and opening files, looking at the start without seeking, and undoing compression."""
 
 import bz2
 import gzip
@@ -7,6 +7,7 @@ import lzma
 import re
 import zipfile
 import zlib
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, Any, cast
 
@@ -16,8 +17,29 @@ from charbert_tf.errors import InputError
 READ_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 _HEAD_BYTES = 8192
+_BLOCK_BYTES = 1 << 16
 _LONGEST_MAGIC = 10
 _BZ2_MAGIC = re.compile(rb"BZh[1-9](1AY&SY|\x17rE8P\x90)")
+
+
+def files_under(folder: Path) -> Iterator[Path]:
+    """Every file at any depth, in order. `Path.rglob` silently passes over linked and unreadable folders."""
+    return _walk(folder, above=frozenset())
+
+
+def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
+    real = folder.resolve()
+    if real in above:  # a link back up the tree
+        return
+    try:
+        entries = [(path, path.is_dir()) for path in sorted(folder.iterdir())]
+    except OSError as error:
+        raise InputError(f"{folder}: this folder cannot be listed ({error.strerror})") from None
+    for path, is_folder in entries:
+        if is_folder:
+            yield from _walk(path, above | {real})
+        else:
+            yield path
 
 
 def open_file(path: Path) -> IO[bytes]:
@@ -37,9 +59,9 @@ def unpack(stream: IO[bytes]) -> tuple[bytes, IO[bytes]]:
     if head.startswith(b"\x1f\x8b"):
         return _peek(cast(IO[bytes], gzip.open(stream)))
     if _BZ2_MAGIC.match(head):
-        return _peek(bz2.open(stream))
+        return _peek(io.BufferedReader(_Unpacked(stream, bz2.BZ2Decompressor)))
     if head.startswith(b"\xfd7zXZ\x00"):
-        return _peek(lzma.open(stream))
+        return _peek(io.BufferedReader(_Unpacked(stream, lzma.LZMADecompressor)))
     return head, stream
 
 
@@ -51,11 +73,48 @@ def _peek(stream: IO[bytes]) -> tuple[bytes, IO[bytes]]:
         if not more:
             return head, io.BytesIO(head)
         head += more
-    return head, io.BufferedReader(_Replay(head, stream), buffer_size=1 << 16)
+    return head, io.BufferedReader(_Replay(head, stream), buffer_size=_BLOCK_BYTES)
 
 
 def _read_available(stream: IO[bytes], size: int) -> bytes:
     return getattr(stream, "read1", stream.read)(size)
+
+
+class _Unpacked(io.RawIOBase):
+    """The content of a bz2 or xz file, which has several parts if a parallel compressor or `cat` made it.
+
+    `bz2.open` and `lzma.open` take a damaged later part for the end of the file, and say nothing.
+    """
+
+    def __init__(
+        self, stream: IO[bytes], new_part: Callable[[], bz2.BZ2Decompressor | lzma.LZMADecompressor]
+    ) -> None:
+        self._stream = stream
+        self._new_part = new_part
+        self._part = new_part()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = b""
+        while not data:
+            packed = b""
+            if self._part.eof:
+                if not (packed := self._after_padding(self._part.unused_data)):
+                    return 0
+                self._part = self._new_part()
+            elif self._part.needs_input and not (packed := _read_available(self._stream, _BLOCK_BYTES)):
+                raise EOFError("the compressed data ends too early")
+            data = self._part.decompress(packed, len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+
+    def _after_padding(self, packed: bytes) -> bytes:
+        while not packed.lstrip(b"\0"):
+            if not (packed := _read_available(self._stream, _BLOCK_BYTES)):
+                break
+        return packed.lstrip(b"\0")
 
 
 class _Replay(io.RawIOBase):

@@ -53,12 +53,11 @@ def read_table(path: Path, column_names: Collection[str]) -> Table:
 
     header = rows[header_at]
     if header_at:
-        logger.info(
-            "%s: took the %d rows above the header on line %d for a title.", path, header_at, header.line
-        )
+        logger.info("%s: took what is above the header on line %d for a title.", path, header.line)
+    _refuse_repeated_names(header, known, path)
     body = [row for row in rows[header_at + 1 :] if row.cells != header.cells]
     if repeats := len(rows) - header_at - 1 - len(body):
-        logger.info("%s: left out %d repeats of the header.", path, repeats)
+        logger.info("%s: repeats of the header left out: %d.", path, repeats)
     width = _used_width(header)
     return Table(header.cells[:width], [_fitted(row, width, path, separator) for row in body])
 
@@ -70,12 +69,18 @@ def _layout(sample: Sequence[tuple[int, str]], known: set[str]) -> tuple[str, in
         rows = _sample_rows(sample, separator)
         if (header_at := _find_header(rows, known)) is not None:
             return separator, len(rows[header_at].cells)
+        if separator == "\t":
+            rows = _joined_tsv_rows(sample) or rows
         widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
-        for width, count in widths.most_common(1):
-            # Prose is full of commas but has no tabs, so tabs on most lines settle it.
-            score = len(sample) if separator == "\t" and widths.total() * 2 >= len(rows) else count
-            if score > best_count and widths.total() * 2 >= len(rows):
-                best, best_count = (separator, width), score
+        if not widths or widths.total() * 2 < len(rows):
+            continue
+        # Stray quotes can make two cells look like one, so a tie goes to the width without quoting.
+        unquoted = Counter(text.count(separator) + 1 for _, text in sample)
+        width = max(widths, key=lambda width: (widths[width], unquoted[width]))
+        # Prose is full of commas but has no tabs, so tabs on most lines settle it.
+        score = len(sample) if separator == "\t" else widths[width]
+        if score > best_count:
+            best, best_count = (separator, width), score
     return best
 
 
@@ -83,11 +88,27 @@ def _sample_rows(sample: Sequence[tuple[int, str]], separator: str) -> list[Row]
     if separator == "\t":
         rows = [Row(number, tuple(cell.strip() for cell in split_tsv(text))) for number, text in sample]
     else:
-        rows = []
-        with suppress(InputError):  # the wrong separator, or a sample that ends inside a cell
-            for row in csv_rows(sample, separator, name=""):
-                rows.append(row)
+        rows = _rows_until_error(sample, separator)
     return [row for row in rows if any(row.cells)]
+
+
+def _joined_tsv_rows(sample: Sequence[tuple[int, str]]) -> list[Row]:
+    """The rows, if quoted cells with line breaks make them all one width and no single line is wider."""
+    tabs = {text.count("\t") for _, text in sample}
+    if len(tabs) == 1 and min(tabs) > 1:  # each line is a row as it stands
+        return []
+    rows = [row for row in _rows_until_error(sample, "\t") if any(row.cells)]
+    widths = {len(row.cells) for row in rows}
+    is_even = len(widths) == 1 and max(tabs) < min(widths)
+    return rows if is_even and any("\n" in cell for row in rows for cell in row.cells) else []
+
+
+def _rows_until_error(sample: Sequence[tuple[int, str]], separator: str) -> list[Row]:
+    rows = []
+    with suppress(InputError):  # the wrong separator, or a sample that ends inside a cell
+        for row in csv_rows(sample, separator, name=""):
+            rows.append(row)
+    return rows
 
 
 def _find_header(rows: Sequence[Row], known: set[str]) -> int | None:
@@ -100,13 +121,20 @@ def _find_header(rows: Sequence[Row], known: set[str]) -> int | None:
     return None
 
 
+def _refuse_repeated_names(header: Row, known: set[str], path: Path) -> None:
+    counts = Counter(map(_key, header.cells))
+    for cell in header.cells:
+        if _key(cell) in known and counts[_key(cell)] > 1:
+            raise InputError(f"{path}, line {header.line}: two columns are named {cell!r}; rename one")
+
+
 def _fitted(row: Row, width: int, path: Path, separator: str) -> Row:
     if len(row.cells) < width or _used_width(row) > width:
         kind = _SEPARATORS[separator]
         cure = "fill in what is missing" if len(row.cells) < width else f"quote any cell that holds a {kind}"
         raise InputError(
-            f"{path}, line {row.line}: {len(row.cells)} {kind}-separated cells "
-            f"where the table has {width} columns; {cure}"
+            f"{path}, line {row.line}: the table's rows have {width} {kind}-separated cells "
+            f"but this one has {len(row.cells)}; {cure}"
         )
     return Row(row.line, row.cells[:width])
 
