@@ -36,12 +36,17 @@ def read_table(path: Path, column_names: Collection[str]) -> Table:
     A row is the header only if it holds two of `column_names` (or is a single cell that is one of them).
     Nothing is guessed from how a row looks, so a file without a header keeps its first row.
     """
-    known = {_key(name) for name in column_names}
-    lines = list(read_lines(path))
+    return parse_table(read_lines(path), str(path), column_names)
+
+
+def parse_table(numbered_lines: Iterable[tuple[int, str]], name: str, column_names: Collection[str]) -> Table:
+    """`read_table` for lines that are already being read. Messages call them `name`."""
+    known = {_key(column) for column in column_names}
+    lines = list(numbered_lines)
     if lines and re.fullmatch(r'"?sep=."?\s*', lines[0][1]):  # Excel's hint
         del lines[0]
     separator, width = _layout([line for line in lines if line[1].strip()][:_SAMPLE_LINES], known)
-    parsed = tsv_rows(lines, width) if separator == "\t" else csv_rows(lines, separator, str(path))
+    parsed = tsv_rows(lines, width) if separator == "\t" else csv_rows(lines, separator, name)
     rows = [row for row in parsed if any(row.cells)]
     if not rows:
         return Table(None, [])
@@ -49,17 +54,17 @@ def read_table(path: Path, column_names: Collection[str]) -> Table:
     header_at = _find_header(rows, known)
     if header_at is None:
         width = min(width, max(_used_width(row) for row in rows if len(row.cells) <= width or row is rows[0]))
-        return Table(None, [_fitted(row, width, path, separator) for row in rows])
+        return Table(None, [_fitted(row, width, name, separator) for row in rows])
 
     header = rows[header_at]
     if header_at:
-        logger.info("%s: took what is above the header on line %d for a title.", path, header.line)
-    _refuse_repeated_names(header, known, path)
+        logger.info("%s: took what is above the header on line %d for a title.", name, header.line)
+    _refuse_repeated_names(header, known, name)
     body = [row for row in rows[header_at + 1 :] if row.cells != header.cells]
     if repeats := len(rows) - header_at - 1 - len(body):
-        logger.info("%s: repeats of the header left out: %d.", path, repeats)
+        logger.info("%s: repeats of the header left out: %d.", name, repeats)
     width = _used_width(header)
-    return Table(header.cells[:width], [_fitted(row, width, path, separator) for row in body])
+    return Table(header.cells[:width], [_fitted(row, width, name, separator) for row in body])
 
 
 def _layout(sample: Sequence[tuple[int, str]], known: set[str]) -> tuple[str, int]:
@@ -121,19 +126,19 @@ def _find_header(rows: Sequence[Row], known: set[str]) -> int | None:
     return None
 
 
-def _refuse_repeated_names(header: Row, known: set[str], path: Path) -> None:
+def _refuse_repeated_names(header: Row, known: set[str], name: str) -> None:
     counts = Counter(map(_key, header.cells))
     for cell in header.cells:
         if _key(cell) in known and counts[_key(cell)] > 1:
-            raise InputError(f"{path}, line {header.line}: two columns are named {cell!r}; rename one")
+            raise InputError(f"{name}, line {header.line}: two columns are named {cell!r}; rename one")
 
 
-def _fitted(row: Row, width: int, path: Path, separator: str) -> Row:
+def _fitted(row: Row, width: int, name: str, separator: str) -> Row:
     if len(row.cells) < width or _used_width(row) > width:
         kind = _SEPARATORS[separator]
         cure = "fill in what is missing" if len(row.cells) < width else f"quote any cell that holds a {kind}"
         raise InputError(
-            f"{path}, line {row.line}: the table's rows have {width} {kind}-separated cells "
+            f"{name}, line {row.line}: the table's rows have {width} {kind}-separated cells "
             f"but this one has {len(row.cells)}; {cure}"
         )
     return Row(row.line, row.cells[:width])

@@ -1,0 +1,103 @@
+"""The usual names of columns and JSON fields, and which of a header's names hold what."""
+
+import functools
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from charbert_tf.errors import InputError
+from charbert_tf.files.tables import Table
+from charbert_tf.settings.data import ColumnSettings
+
+# In each list the first name that a file has wins. Letter case, spaces, `_`, `-` and `#` do not matter.
+TEXT_NAMES = (
+    *("sentence1", "sentence_a", "text1", "text_a", "premise", "question1", "#1 String"),
+    *("text", "question", "sentence", "review", "content", "tweet", "utterance"),
+)
+PAIR_NAMES = (
+    *("text_pair", "sentence2", "sentence_b", "text2", "text_b"),
+    *("hypothesis", "question2", "#2 String"),
+)
+CONTEXT_NAMES = ("context", "passage", "sentence")  # a second text only beside `question`
+ID_NAMES = ("id", "pair_id", "guid", "uid", "idx", "index", "sentence_id")
+DOCUMENT_NAMES = ("document_id", "doc_id", "article_id", "pmid")
+LABEL_NAMES = (
+    *("gold_label", "label", "labels", "class", "category", "target", "relation", "sentiment"),
+    *("entailment_judgment", "entailment_label", "is_duplicate", "quality"),
+)
+SCORE_NAMES = ("score", "relatedness_score", "similarity_score", "similarity", "rating", "label", "target")
+WORD_NAMES = ("words", "tokens")
+USUAL_NAMES = TEXT_NAMES + PAIR_NAMES + CONTEXT_NAMES + ID_NAMES + DOCUMENT_NAMES + LABEL_NAMES + SCORE_NAMES
+
+
+class Flags(NamedTuple):
+    """The values of --text_column and its like."""
+
+    text: str | None = None
+    text_pair: str | None = None
+    id: str | None = None
+    label: str | None = None
+
+    @classmethod
+    def of(cls, settings: ColumnSettings, label_column: str | None = None) -> "Flags":
+        return cls(settings.text_column, settings.text_pair_column, settings.id_column, label_column)
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Positions from 0."""
+
+    text: int | None = None
+    text_pair: int | None = None
+    id: int | None = None
+    label: int | None = None
+    document: int | None = None
+
+
+def flagged_columns(header: tuple[str, ...] | None, width: int, flags: Flags) -> dict[str, int]:
+    """What the flags point at. A label column that is not there is left out, as a test set may lack it."""
+    found: dict[str, int] = {}
+    for role, value in flags._asdict().items():
+        if value is None:
+            continue
+        at = position(header or (), (value,))
+        if at is None and value.isdecimal() and 1 <= int(value) <= width:
+            at = int(value) - 1
+        if at is None and role != "label":
+            choices = f"one of {', '.join(header)}" if header else f"a number from 1 to {width}"
+            raise InputError(f"there is no --{role}_column={value}; give {choices}")
+        if at in found.values():
+            raise InputError(f"--{role}_column={value} is a column that another flag names; change one")
+        if at is not None:
+            found[role] = at
+    return found
+
+
+def named_columns(header: tuple[str, ...], flags: Flags, label_names: tuple[str, ...], place: str) -> Columns:
+    try:
+        return _named_columns(header, flags, label_names)
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
+
+
+@functools.lru_cache(maxsize=256)  # each row of a JSONL file asks anew
+def _named_columns(header: tuple[str, ...], flags: Flags, label_names: tuple[str, ...]) -> Columns:
+    found = flagged_columns(header, len(header), flags)
+
+    def find(role: str, names: tuple[str, ...]) -> None:
+        free = tuple("" if at in found.values() else name for at, name in enumerate(header))
+        if role not in found and (at := position(free, names)) is not None:
+            found[role] = at
+
+    find("text", TEXT_NAMES)
+    is_question = "text" in found and found["text"] == position(header, ("question",))
+    find("text_pair", PAIR_NAMES + CONTEXT_NAMES if is_question else PAIR_NAMES)
+    find("id", ID_NAMES)
+    find("document", DOCUMENT_NAMES)
+    if flags.label is None:
+        find("label", label_names)
+    return Columns(**found)
+
+
+@functools.lru_cache(maxsize=256)
+def position(header: tuple[str, ...], names: tuple[str, ...]) -> int | None:
+    return Table(header, []).column(names)

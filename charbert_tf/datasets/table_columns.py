@@ -1,0 +1,117 @@
+"""Which columns of a table hold the texts, the id and the label: by its header, else by what they hold."""
+
+import logging
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import astuple
+
+from charbert_tf.datasets.column_names import (
+    USUAL_NAMES,
+    Columns,
+    Flags,
+    flagged_columns,
+    named_columns,
+    position,
+)
+from charbert_tf.errors import InputError
+from charbert_tf.files.tables import Table, parse_table
+
+logger = logging.getLogger(__name__)
+
+SAMPLE_ROWS = 200
+
+Samples = Mapping[int, Sequence[str]]  # the first cells of columns, by position
+LabelFinder = Callable[[Samples], int | None]
+
+
+def text_table(lines: Iterable[tuple[int, str]], name: str, flags: Flags) -> Table:
+    names = USUAL_NAMES + tuple(flag for flag in flags if flag and not flag.isdecimal())
+    table = parse_table(lines, name, names)
+    if table.header is None and table.rows:
+        # One usual name is enough for a header, unless it comes again below it as a label would.
+        first, *others = table.rows
+        for at, cell in enumerate(first.cells):
+            if position(names, (cell,)) is not None and all(row.cells[at] != cell for row in others):
+                logger.info("%s: took line %d for the header, as it has %r.", name, first.line, cell)
+                return Table(first.cells, others)
+    return table
+
+
+def find_columns(
+    table: Table,
+    name: str,
+    flags: Flags,
+    label_names: tuple[str, ...] = (),
+    find_label: LabelFinder | None = None,
+) -> Columns:
+    """The result has a text column. Without `find_label` no label is looked for."""
+    if table.header is None:
+        columns = _unnamed_columns(table, f"{name}, line {table.rows[0].line}", flags, find_label)
+    else:
+        columns = named_columns(table.header, flags, label_names, name)
+        if columns.text is None:
+            raise InputError(
+                f"{name}: no `text` column among {', '.join(table.header)}; name it with --text_column"
+            )
+    titles = table.header or [""] * len(table.rows[0].cells)
+    if unread := [
+        title or f"number {at + 1}" for at, title in enumerate(titles) if at not in astuple(columns)
+    ]:
+        logger.info("%s: columns not read: %s.", name, ", ".join(unread))
+    return columns
+
+
+def samples_of(table: Table) -> dict[int, Sequence[str]]:
+    """Leaves out empty columns."""
+    columns = zip(*(row.cells for row in table.rows[:SAMPLE_ROWS]), strict=True)
+    return {at: cells for at, cells in enumerate(columns) if any(cells)}
+
+
+def mostly(cells: Sequence[str], fits: Callable[[str], object]) -> bool:
+    """Not all, so that a mistake in one row gets its own message."""
+    filled = [cell for cell in cells if cell]
+    return sum(bool(fits(cell)) for cell in filled) * 2 >= len(filled) > 0
+
+
+def is_prose(cells: Sequence[str]) -> bool:
+    return mostly(cells, lambda cell: " " in cell)
+
+
+def _unnamed_columns(table: Table, place: str, flags: Flags, find_label: LabelFinder | None) -> Columns:
+    width = len(table.rows[0].cells)
+    try:
+        found = flagged_columns(None, width, flags)
+    except InputError as error:
+        raise InputError(f"{place}: the table has no header, and {error}") from None
+    free = {at: cells for at, cells in samples_of(table).items() if at not in found.values()}
+    wants_label = find_label is not None and flags.label is None
+    if (
+        find_label
+        and wants_label
+        and len(free) > ("text" not in found)
+        and (at := find_label(free)) is not None
+    ):
+        found["label"] = at
+        del free[at]
+    if "text" in found:
+        return Columns(**found)
+
+    ids = [at for at, cells in free.items() if len(free) > 1 and "id" not in found and _are_ids(cells)][:1]
+    if ids:
+        found["id"] = ids[0]
+        del free[ids[0]]
+    texts = [at for at, cells in free.items() if is_prose(cells)] or list(free)
+    others = [at for at in free if at not in texts]
+    if wants_label and "label" not in found and others:
+        found["label"] = others.pop()  # none of the expected labels, which the message on its first row says
+    roles = [role for role in ("text", "text_pair") if role not in found]
+    if not 1 <= len(texts) <= len(roles) or (others and find_label):
+        raise InputError(
+            f"{place}: no header, and cannot tell what each of the {width} columns holds; add a header, or "
+            f"give numbers from 1 to --text_column, --text_pair_column{' and --label_column' * bool(find_label)}"
+        )
+    return Columns(**found, **dict(zip(roles, texts, strict=False)))
+
+
+def _are_ids(cells: Sequence[str]) -> bool:
+    return len(set(cells)) == len(cells) and all(" " not in cell and re.search(r"\d", cell) for cell in cells)
