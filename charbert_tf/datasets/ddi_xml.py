@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from xml.parsers import expat
 
-from charbert_tf.datasets.ddi_labels import NEGATIVE_LABEL, find_label, mask_pair
 from charbert_tf.datasets.examples import Example
+from charbert_tf.datasets.relation_schemes import DDI
 from charbert_tf.errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -41,10 +41,10 @@ def read_pairs(lines: Iterable[tuple[int, str]], name: str, *, needs_labels: boo
         elif element.tag == "entity":
             spans[element.required("id")] = _span(element, sentence)
         elif element.tag == "pair":
-            text = mask_pair(sentence, _mention(element, "e1", spans), _mention(element, "e2", spans))
+            text = DDI.mask(sentence, _mention(element, "e1", spans), _mention(element, "e2", spans))
             is_labelled = needs_labels or "ddi" in element.attributes
             label = _label(element) if is_labelled else None
-            yield Example(element.required("id"), re.sub(r"[\r\n]", " ", text).strip(), label)
+            yield Example(element.required("id"), text, label)
 
 
 def _span(entity: _Element, sentence: str) -> tuple[int, int]:
@@ -79,15 +79,15 @@ def _mention(pair: _Element, attribute: str, spans: dict[str, tuple[int, int]]) 
 def _label(pair: _Element) -> str:
     interacts = pair.required("ddi").strip().casefold()
     if interacts == "false":
-        return NEGATIVE_LABEL
+        return DDI.negative_label
     if interacts != "true":
         raise InputError(f"{pair.place}: ddi={pair.attributes['ddi']!r}; write true or false")
     if "type" not in pair.attributes:
         # The corpus has one such pair, which its brat release labels `int`: an interaction, with no detail.
         logger.info("Pair %s is an interaction with no type: reading it as DDI-int.", pair.required("id"))
         return "DDI-int"
-    label = find_label(pair.attributes["type"])
-    if label is None or label == NEGATIVE_LABEL:
+    label = DDI.find_label(pair.attributes["type"])
+    if label is None or label == DDI.negative_label:
         raise InputError(
             f"{pair.place}: unknown type {pair.attributes['type']!r}; use advise, effect, int or mechanism"
         )

@@ -96,7 +96,9 @@ def _unnamed_columns(table: Table, place: str, flags: Flags, find_label: LabelFi
     if "text" in found:
         return Columns(**found)
 
-    ids = [at for at, cells in free.items() if len(free) > 1 and "id" not in found and _are_ids(cells)][:1]
+    ids = [at for at, cells in free.items() if len(free) > 1 and "id" not in found and _are_ids(at, cells)][
+        :1
+    ]
     if ids:
         found["id"] = ids[0]
         del free[ids[0]]
@@ -106,12 +108,15 @@ def _unnamed_columns(table: Table, place: str, flags: Flags, find_label: LabelFi
         found["label"] = others.pop()  # none of the expected labels, which the message on its first row says
     roles = [role for role in ("text", "text_pair") if role not in found]
     if not 1 <= len(texts) <= len(roles) or (others and find_label):
+        cure = "--text_column and --text_pair_column" + (", and to --label_column" if find_label else "")
         raise InputError(
-            f"{place}: no header, and cannot tell what each of the {width} columns holds; add a header, or "
-            f"give numbers from 1 to --text_column, --text_pair_column{' and --label_column' * bool(find_label)}"
+            f"{place}: no header, and cannot tell what each of the {width} columns holds; "
+            f"add a header, or give numbers from 1 to {cure}"
         )
     return Columns(**found, **dict(zip(roles, texts, strict=False)))
 
 
-def _are_ids(cells: Sequence[str]) -> bool:
-    return len(set(cells)) == len(cells) and all(" " not in cell and re.search(r"\d", cell) for cell in cells)
+def _are_ids(at: int, cells: Sequence[str]) -> bool:
+    """Further right, decimal numbers are scores."""
+    pattern = r"\S*\d\S*" if at == 0 else r"(?!-?\d+[.,]\d+\Z)\S*\d\S*"
+    return len(set(cells)) * 3 > len(cells) * 2 and mostly(cells, re.compile(pattern).fullmatch)

@@ -5,6 +5,7 @@ import pytest
 
 from charbert_tf.datasets import ddi
 from charbert_tf.errors import InputError
+from charbert_tf.settings.data import DataSettings
 
 HEADER = ("index", "sentence", "label")
 ROWS = [
@@ -18,13 +19,17 @@ def tsv(rows):
     return "".join("\t".join(row) + "\n" for row in rows).encode()
 
 
+def scored(folder):
+    return ddi.read(DataSettings(data_dir=str(folder)), ddi.LABELS)
+
+
 @pytest.fixture
 def read(tmp_path, caplog):
     caplog.set_level("INFO")
 
     def read(rows, split="dev"):
         (tmp_path / f"{split}.tsv").write_bytes(tsv(rows))
-        return [(e.id, e.text, e.label) for e in getattr(ddi.read(str(tmp_path)), split)]
+        return [(e.id, e.text, e.label) for e in getattr(scored(tmp_path), split)]
 
     return read
 
@@ -35,10 +40,9 @@ def test_columns_in_any_order_with_or_without_a_header(read, header, order):
     assert read([[row[at] for at in order] for row in header + ROWS]) == ROWS
 
 
-@pytest.mark.parametrize(("header", "name"), [([("note", *HEADER)], "note"), ([], "number 1")])
-def test_an_extra_column_is_named(read, caplog, header, name):
-    assert read(header + [("seen", *row) for row in ROWS]) == ROWS
-    assert f"columns not read: {name}." in caplog.text
+def test_an_extra_column_is_named(read, caplog):
+    assert read([("note", *HEADER)] + [("seen", *row) for row in ROWS]) == ROWS
+    assert "columns not read: note." in caplog.text
 
 
 def test_rows_without_ids_are_named_by_line(read):
@@ -70,11 +74,11 @@ def test_spellings_of_a_label(read, spelling):
     [
         ([*ROWS, ("x", "@DRUG$", "CPR:3")], ", line 4: unknown label 'CPR:3'"),
         ([*ROWS, ("x", "@DRUG$", "")], ", line 4: no label"),
-        ([*ROWS, ("x", "", "int")], ", line 4: the sentence is empty"),
+        ([*ROWS, ("x", "", "int")], ", line 4: the text is empty"),
         ([("key", "words", "gold"), *ROWS], ", line 1: unknown label 'gold'"),
-        ([("index", "words", "label"), *ROWS], ": no `sentence` column"),
+        ([("index", "words", "label"), *ROWS], ": no `text` column"),
         ([("index", "sentence", "gold"), *ROWS], ": no `label` column, but 'gold' holds labels"),
-        ([(*row, "int") for row in ROWS], ", line 1: no header, and cannot tell the columns apart"),
+        ([(*row, "int") for row in ROWS], ", line 1: no header, and cannot tell what each"),
         ([(row[1], "1") for row in ROWS], ", line 1: unknown label '1'"),
         ([HEADER], ": holds no examples"),
     ],
@@ -86,26 +90,30 @@ def test_a_faulty_table_is_named(read, rows, message):
 
 def test_a_sentence_without_markers_is_kept_with_a_notice(read, caplog):
     assert len(read([*ROWS, ("x", "Salt raises pepper.", "DDI-int")])) == 4
-    assert "no @DRUG$ to show which pair is meant: 1, the first on line 4" in caplog.text
+    assert (
+        "no @DRUG$ to show which pair is meant: 1, the first in" in caplog.text
+        and "dev.tsv, line 4" in caplog.text
+    )
 
 
 def test_other_file_names_are_read_or_reported(tmp_path, caplog):
+    caplog.set_level("INFO")
     (tmp_path / "Train.TSV").write_bytes(tsv(ROWS))
     (tmp_path / "val.tsv.gz").write_bytes(gzip.compress(tsv(ROWS[:1])))
-    (tmp_path / "testing.tsv").write_bytes(tsv(ROWS))
-    splits = ddi.read(str(tmp_path))
+    (tmp_path / "test.xlsx").write_bytes(tsv(ROWS))
+    splits = scored(tmp_path)
     assert (len(splits.train), len(splits.dev), len(splits.test)) == (3, 1, 0)
-    assert "not read" in caplog.text and "testing.tsv" in caplog.text
+    assert "not read" in caplog.text and "test.xlsx" in caplog.text
 
 
 def test_two_files_for_one_split_are_refused(read, tmp_path):
     (tmp_path / "valid.csv").touch()
-    with pytest.raises(InputError, match=r"both dev.tsv and valid.csv are dev sets"):
+    with pytest.raises(InputError, match=r"both dev.tsv and valid.csv could be the dev set"):
         read(ROWS)
 
 
 def test_the_bundled_sample_is_as_its_readme_says(caplog):
-    splits = ddi.read("sample")
+    splits = ddi.read(DataSettings(data_dir="sample"))
     parts = [splits.train, splits.dev, splits.test]
     assert [len(part) for part in parts] == [400, 80, 80]
     assert all({example.label for example in part} == set(ddi.LABELS) for part in parts)

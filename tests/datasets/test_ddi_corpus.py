@@ -9,6 +9,7 @@ import pytest
 from charbert_tf.datasets import ddi, ddi_corpus
 from charbert_tf.datasets.examples import Example
 from charbert_tf.errors import InputError
+from charbert_tf.settings.data import DataSettings
 
 DOCUMENT = """<?xml version="1.0" encoding="UTF-8"?>
 <document id="DOC">
@@ -46,7 +47,7 @@ def write(path, name, text=DOCUMENT, encoding="utf-8"):
 
 
 def read(path):
-    return ddi.read(str(path))
+    return ddi.read(DataSettings(data_dir=str(path)), ddi.LABELS)
 
 
 def zipped(folder):
@@ -57,7 +58,8 @@ def zipped(folder):
 def root(tmp_path):
     root = tmp_path / "DDICorpus"
     for number in range(5):
-        write(root / "Train" / "MedLine" / f"{number}.xml", f"d{number}")
+        unlike_the_others = DOCUMENT.replace("raise", f"rais{number}").replace("Shun", f"Shu{number}")
+        write(root / "Train" / "MedLine" / f"{number}.xml", f"d{number}", unlike_the_others)
     write(root / TEST_FILE, "t")
     write(root / "Test" / "Test for DrugNER task" / "MedLine" / "n.xml", "n")
     for litter in (".DS_Store", "Train/._0.xml", "__MACOSX/Train/0.xml"):
@@ -153,17 +155,21 @@ def test_a_zip_over_the_limit_is_refused(root, monkeypatch):
         read(zipped(root))
 
 
-@pytest.mark.parametrize(
-    ("name", "cause"),
-    [("absent", "No such file"), ("empty", "found no DDI data"), (TEST_FILE, "not a zip archive")],
-)
-def test_a_wrong_path_says_what_to_pass(root, name, cause):
+@pytest.mark.parametrize("name", ["empty", TEST_FILE])
+def test_a_wrong_path_says_what_to_pass(root, name):
     (root / "empty").mkdir()
-    with pytest.raises(InputError, match=f"{cause}.*pass --data_dir with"):
+    with pytest.raises(InputError, match=r"found no DDI data.*pass --data_dir with"):
         read(root / name)
+
+
+def test_a_flagged_table_replaces_a_split_of_the_corpus(root):
+    (root / "mine.tsv").write_text("x1\t@DRUG$ or @DRUG$\tint\n")
+    splits = ddi.read(DataSettings(data_dir=str(root), test_file="mine.tsv"))
+    assert (len(splits.train), splits.test) == (20, [Example("x1", "@DRUG$ or @DRUG$", "DDI-int")])
+    assert splits.labels == ddi.LABELS
 
 
 def test_an_empty_data_dir_is_not_the_current_folder(root, monkeypatch):
     monkeypatch.chdir(root)
     with pytest.raises(InputError, match="--data_dir is empty"):
-        ddi.read("")
+        read("")

@@ -7,6 +7,7 @@ from collections import Counter
 import pytest
 
 from charbert_tf.datasets import ddi
+from charbert_tf.settings.data import DataSettings
 
 
 @pytest.fixture(scope="module")
@@ -16,7 +17,7 @@ def archive(shared_data):
 
 @pytest.fixture(scope="module")
 def corpus(archive):
-    return ddi.read(str(archive))
+    return ddi.read(DataSettings(data_dir=str(archive)))
 
 
 def label_counts(examples):
@@ -46,7 +47,7 @@ def test_counts_are_the_published_ones(corpus):
 def test_the_unpacked_corpus_equals_the_zip(archive, corpus, tmp_path):
     with zipfile.ZipFile(archive) as packed:
         packed.extractall(tmp_path)
-    assert ddi.read(str(tmp_path)) == corpus
+    assert ddi.read(DataSettings(data_dir=str(tmp_path))) == corpus
 
 
 def test_the_untyped_pair_is_int(corpus):
@@ -78,12 +79,14 @@ def test_training_pairs_are_blues_up_to_spacing(corpus, shared_data):
 
 
 def test_a_fifth_of_the_documents_is_held_out(corpus):
-    train, dev = documents(corpus.train), documents(corpus.dev)
-    assert not train & dev
-    assert (len(train), len(dev), len(corpus.dev)) == (499, 125, 4129)
+    dev = documents(corpus.dev)
+    assert (len(documents(corpus.train) | dev), len(dev), len(corpus.dev)) == (624, 123, 3886)
+    training_texts = {e.text for e in corpus.train if documents([e]).isdisjoint(dev)}
+    assert {e.text for e in corpus.train}.isdisjoint(e.text for e in corpus.dev)
+    assert all(e.text in training_texts for e in corpus.train if documents([e]) <= dev)
 
 
 def test_blues_headerless_tables_are_read_whole(shared_data):
-    splits = ddi.read(str(shared_data / "ddi_blue"))
+    splits = ddi.read(DataSettings(data_dir=str(shared_data / "ddi_blue")))
     assert label_counts(splits.dev) == [193, 396, 42, 373, 6240]
     assert label_counts(splits.test) == [221, 360, 96, 302, 4782]

@@ -5,13 +5,14 @@ import pytest
 
 from charbert_tf.datasets import ddi
 from charbert_tf.errors import InputError
+from charbert_tf.settings.data import DataSettings
 
 
 @pytest.fixture
 def split(tmp_path):
     def split(rows):
         (tmp_path / "train.tsv").write_text("".join(f"{id_}\t{text}\tDDI-false\n" for id_, text in rows))
-        splits = ddi.read(str(tmp_path))
+        splits = ddi.read(DataSettings(data_dir=str(tmp_path)))
         assert sorted((e.id, e.text) for e in splits.train + splits.dev) == sorted(rows)
         return [{e.id.split(".")[0] for e in part} for part in (splits.train, splits.dev)]
 
@@ -19,7 +20,9 @@ def split(tmp_path):
 
 
 def rows_of(documents):
-    return [(f"d{d}.s{s}.p0", "@DRUG$ and @DRUG$") for d in range(documents) for s in range(1 + d % 3)]
+    return [
+        (f"d{d}.s{s}.p0", f"@DRUG$ and @DRUG$ {d} {s}") for d in range(documents) for s in range(1 + d % 3)
+    ]
 
 
 @pytest.mark.parametrize(("documents", "held_out"), [(2, 1), (10, 2), (100, 20)])
@@ -30,6 +33,18 @@ def test_a_fifth_of_the_documents_is_held_out_whole(split, documents, held_out):
 
 def test_the_order_of_rows_does_not_matter(split):
     assert split(rows_of(30)) == split(rows_of(30)[::-1])
+
+
+def test_a_text_that_every_document_has_stays_in_training(split, tmp_path):
+    split(rows_of(10) + [(f"d{d}.s9.p0", "@DRUG$ or @DRUG$") for d in range(10)])
+    splits = ddi.read(DataSettings(data_dir=str(tmp_path)))
+    assert len({e.id.split(".")[0] for e in splits.dev}) == 2
+    assert not {e.text for e in splits.train} & {e.text for e in splits.dev}
+
+
+def test_documents_that_are_all_alike_cannot_be_split(split):
+    with pytest.raises(InputError, match="the texts repeat"):
+        split([(f"d{d}.s0.p0", "@DRUG$ or @DRUG$") for d in range(10)])
 
 
 def test_one_document_cannot_be_split(split):

@@ -57,7 +57,7 @@ def test_one_usual_name_makes_a_header(read):
 def test_a_piped_line_is_answered_before_the_next_comes(monkeypatch, line):
     reading, writing = os.pipe()
     os.set_blocking(reading, False)  # so that waiting fails and does not hang
-    with open(reading, "rb") as source, open(writing, "wb", buffering=0) as sink:
+    with os.fdopen(reading, "rb") as source, os.fdopen(writing, "wb", buffering=0) as sink:
         monkeypatch.setattr(sys, "stdin", types.SimpleNamespace(buffer=source))
         requests = read_requests("-", "auto", ColumnSettings(), pairs=False)
         for number in (1, 2):

@@ -11,6 +11,7 @@ import zipfile
 import pytest
 
 from charbert_tf.datasets import ddi
+from charbert_tf.settings.data import DataSettings
 from charbert_tf.errors import InputError
 from charbert_tf.files import download
 
@@ -92,7 +93,7 @@ def test_an_unreachable_server_soon_says_what_to_pass(monkeypatch, listens):
         monkeypatch.setattr(ddi, "CORPUS_URL", f"http://127.0.0.1:{port.getsockname()[1]}/corpus.zip")
         start = time.monotonic()
         with pytest.raises(InputError, match=r"cannot be downloaded .*--data_dir with DDICorpus.*`sample`"):
-            ddi.read(None)
+            ddi.read(DataSettings())
     assert time.monotonic() - start < 5
 
 
@@ -108,6 +109,6 @@ def test_ddi_is_downloaded_with_its_licence_and_read(server, cache, monkeypatch,
     server.body = packed.getvalue()
     monkeypatch.setattr(ddi, "CORPUS_URL", server.url)
     monkeypatch.setattr(ddi, "CORPUS_SHA256", hashlib.sha256(server.body).hexdigest())
-    assert [example.text for example in ddi.read(None).test] == ["@DRUG$ or @DRUG$"]
+    assert [example.text for example in ddi.read(DataSettings(), ddi.LABELS).test] == ["@DRUG$ or @DRUG$"]
     assert (cache / "DDICorpus-2013.zip").is_file()
     assert "CC BY-NC 4.0" in caplog.text

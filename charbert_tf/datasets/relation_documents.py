@@ -1,4 +1,4 @@
-"""Tells which DDI examples come from one document, so that holding out does not part them."""
+"""Tells which relation examples come from one document, so that holding out does not part them."""
 
 import difflib
 import itertools
@@ -6,21 +6,21 @@ import logging
 import re
 from collections.abc import Sequence
 
-from charbert_tf.datasets.ddi_labels import MARKERS
 from charbert_tf.datasets.examples import Example
+from charbert_tf.datasets.relation_schemes import CHEMPROT, DDI, RelationScheme
 
 logger = logging.getLogger(__name__)
 
-PAIR_ID = re.compile(r"(.+)\.s\d+\.p\d+")  # DDI-DrugBank.d572.s0.p1
-_WORD = re.compile("|".join([*map(re.escape, MARKERS), r"\w+"]))
+_MARKERS = DDI.markers + CHEMPROT.markers
+_WORD = re.compile("|".join([*map(re.escape, _MARKERS), r"\w+"]))
 
 
-def document_keys(examples: Sequence[Example]) -> list[str]:
+def document_keys(scheme: RelationScheme, examples: Sequence[Example]) -> list[str]:
     """For each example, its document if the ids tell it, else a key shared by the rows of its sentence."""
-    matches = [match for example in examples if (match := PAIR_ID.fullmatch(example.id))]
+    matches = [match for example in examples if (match := scheme.pair_id.fullmatch(example.id))]
     if len(matches) == len(examples):
         return [match[1] for match in matches]
-    logger.info("Not every id names a document (DOCUMENT.s0.p0): counting each sentence as one.")
+    logger.info("Not every id names a document: counting each sentence as one.")
     return _sentence_keys([example.text for example in examples])
 
 
@@ -49,6 +49,6 @@ def _differ_only_at_markers(one: list[str], other: list[str]) -> bool:
         return False
     changes = difflib.SequenceMatcher(a=one, b=other, autojunk=False).get_opcodes()
     return all(
-        kind == "equal" or any(word in MARKERS for word in one[a:b] + other[c:d])
+        kind == "equal" or any(word in _MARKERS for word in one[a:b] + other[c:d])
         for kind, a, b, c, d in changes
     )
