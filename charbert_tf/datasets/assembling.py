@@ -49,7 +49,7 @@ def check_parts(parts: Mapping[str, Part], needs_training: bool) -> None:
         for row in part.rows:
             if (row.example.text_pair is None) != (first.example.text_pair is None):
                 one, two = (row, first) if row.example.text_pair is None else (first, row)
-                raise InputError(f"{one.place}: one text, but {two.place} has two; give all a pair, or none")
+                raise InputError(f"{one.place}: one text, but {two.place} has two; make them agree")
 
 
 def require_pairs(part: Part) -> None:
