@@ -55,7 +55,7 @@ def check_parts(parts: Mapping[str, Part], needs_training: bool) -> None:
 def require_pairs(part: Part) -> None:
     if part.rows[0].example.text_pair is None:
         raise InputError(
-            f"{part.rows[0].place}: one text, but this task takes two; name the second with --text_pair_column"
+            f"{part.rows[0].place}: one text, but this task takes two; name the other with --text_pair_column"
         )
 
 

@@ -69,7 +69,11 @@ def _abstracts(file: Member) -> dict[str, Abstract]:
             continue
         if len(cells) != 3:
             raise InputError(f"{place}: {len(cells)} cells; give a PMID, a title and an abstract, with tabs")
-        if (pmid := split_tsv(cells[0])[0].strip()) in abstracts:
+        plain = [split_tsv(cell)[0] for cell in cells]
+        # A title may be a quotation. Only a spreadsheet doubles quotes, or quotes the abstract too.
+        if '""' in line or plain[2] != cells[2]:
+            cells = plain
+        if (pmid := plain[0].strip()) in abstracts:
             raise InputError(f"{place}: PMID {pmid} is also in {abstracts[pmid].place}; keep one")
         abstracts[pmid] = Abstract(cells[1], f"{cells[1]} {cells[2]}", place)
     return abstracts
@@ -112,7 +116,9 @@ def _add_relations(file: Member, abstracts: dict[str, Abstract], width: int) -> 
 def _rows(
     file: Member, abstracts: dict[str, Abstract], width: int
 ) -> Iterator[tuple[Abstract, Sequence[str], str]]:
-    for row in parse_table(file.lines(), str(file.path), _HEADER_NAMES).rows:
+    if not (rows := parse_table(file.lines(), str(file.path), _HEADER_NAMES).rows):
+        raise InputError(f"{file.path}: holds no rows; fill it or remove it")
+    for row in rows:
         place = f"{file.path}, line {row.line}"
         if len(row.cells) != width:
             raise InputError(

@@ -16,9 +16,9 @@ def pair_examples(pmid: str, abstract: Abstract, is_labelled: bool) -> tuple[lis
     examples = []
     for start, end in _sentences(abstract):
         inside = {id_: mention for id_, mention in abstract.mentions.items() if start <= mention.start < end}
-        for (chemical_id, chemical), (gene_id, gene) in itertools.product(inside.items(), repeat=2):
-            if not chemical.is_chemical or gene.is_chemical:
-                continue
+        chemicals = [(id_, mention) for id_, mention in inside.items() if mention.is_chemical]
+        genes = [(id_, mention) for id_, mention in inside.items() if not mention.is_chemical]
+        for (chemical_id, chemical), (gene_id, gene) in itertools.product(chemicals, genes):
             labels = unused.get((chemical_id, gene_id))
             label = labels.pop(0) if labels else CHEMPROT.negative_label
             spans = [(mention.start - start, mention.end - start) for mention in (chemical, gene)]

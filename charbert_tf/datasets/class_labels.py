@@ -1,6 +1,7 @@
 """The classes of a data set: which there are, which column holds them, and that every split keeps to them."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
@@ -67,5 +68,5 @@ def _least_varied_column(samples: Samples) -> int | None:
 
 
 def _key(label: str) -> str:
-    """Spreadsheets change letter case (TRUE), and pandas writes 1 as 1.0."""
-    return re.sub(r"\A(-?\d+)\.0\Z", r"\1", label.casefold())
+    """Spreadsheets change letter case (TRUE), pandas writes 1 as 1.0, and people add full stops."""
+    return re.sub(r"(?<=\d)\.0\Z|(?<=\w)\.\Z", "", unicodedata.normalize("NFKC", label).casefold())

@@ -2,7 +2,8 @@
 
 import logging
 import re
-from collections.abc import Iterator, Sequence
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from charbert_tf.datasets.assembling import Placed
@@ -34,6 +35,7 @@ class Oddities:
     misquoted: list[str] = field(default_factory=list)
     overlapping: list[str] = field(default_factory=list)
     broken: list[str] = field(default_factory=list)
+    empty_files: list[str] = field(default_factory=list)
 
     def report(self) -> None:
         if len(self.misquoted) > self.concepts * _MAX_MISQUOTED_SHARE:
@@ -42,12 +44,13 @@ class Oddities:
                 f"{self.concepts} concepts; count lines from 1 and words from 0, with the end included"
             )
         for places, what in [
-            (self.misquoted, "that quote other words than they point at, tagged by position"),
-            (self.overlapping, "left out, as they overlap one at least as long"),
-            (self.broken, "that run over a line's end, tagged as one a line"),
+            (self.misquoted, "Concepts that quote other words than they point at, tagged by position"),
+            (self.overlapping, "Concepts left out, as they overlap one at least as long"),
+            (self.broken, "Concepts that run over a line's end, tagged as one a line"),
+            (self.empty_files, "Notes whose .con file is empty, tagged O throughout"),
         ]:
             if places:
-                logger.warning("Concepts %s: %d, the first in %s.", what, len(places), places[0])
+                logger.warning("%s: %d, first %s.", what, len(places), places[0])
 
 
 def read_note(note: Member, concept_file: Member | None, oddities: Oddities) -> Iterator[Placed]:
@@ -60,6 +63,8 @@ def read_note(note: Member, concept_file: Member | None, oddities: Oddities) -> 
         for number, line in (concept_file.lines() if concept_file else ())
         if concept_file and line.strip()
     ]
+    if concept_file and not concepts:
+        oddities.empty_files.append(str(concept_file.path))
     for concept in sorted(concepts, key=lambda concept: -len(concept.words)):
         if any(tags[line][at] != OUTSIDE for line, at in concept.words):
             oddities.overlapping.append(concept.place)
@@ -94,12 +99,16 @@ def _concept(entry: str, place: str, lines: dict[int, str], oddities: Oddities) 
             f"{place}: the note has no words at {first_line}:{first} {last_line}:{last}; "
             "count lines from 1 and words from 0, with the end included"
         )
-    quoted = "".join(match[1].casefold().split())
-    agreeing = [s for s in spans if "".join(lines[n].split()[at] for n, at in s).casefold() == quoted]
+    quoted = _letters(match[1].split())
+    agreeing = [s for s in spans if _letters(lines[n].split()[at] for n, at in s) == quoted]
     oddities.concepts += 1
     oddities.misquoted += [] if agreeing else [place]
     oddities.broken += [place] if first_line != last_line else []
     return _Concept(match[6].strip().lower(), tuple((agreeing or spans)[0]), place)
+
+
+def _letters(words: Iterable[str]) -> str:
+    return unicodedata.normalize("NFC", "".join(words)).casefold()
 
 
 def _span(lines: dict[int, str], first: tuple[int, int], last: tuple[int, int]) -> Sequence[tuple[int, int]]:

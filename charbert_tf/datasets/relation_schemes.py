@@ -1,5 +1,6 @@
 """The labels and entity markers of the relation tasks, as the BLUE benchmark spells them."""
 
+import functools
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -39,6 +40,7 @@ class RelationScheme:
         return re.sub(r"[\t\r\n]", " ", sentence[:start] + middle + sentence[max(earlier_end, end) :]).strip()
 
 
+@functools.lru_cache(maxsize=256)
 def _label_key(spelling: str) -> str:
     return "".join(filter(str.isalnum, spelling.casefold())).removeprefix("ddi")
 

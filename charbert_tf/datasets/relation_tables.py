@@ -35,7 +35,6 @@ def relation_splits(
     scheme: RelationScheme, parts: Mapping[str, Part], labels: Sequence[str] | None
 ) -> Splits:
     known = scheme.labels if labels is None else labels
-    match = functools.cache(scheme.find_label)
-    parts = {split: with_known_labels(part, known, match) for split, part in parts.items()}
+    parts = {split: with_known_labels(part, known, scheme.find_label) for split, part in parts.items()}
     check_parts(parts, needs_training=labels is None)
     return to_splits(parts, known, functools.partial(document_keys, scheme))

@@ -20,7 +20,7 @@ logger = logging.getLogger(__name__)
 MAX_SHIFT = 200  # in characters; further off, the same words are more likely another mention
 
 _FEWEST_ARTICLES = 5
-_KINDS = {list: "a list", str: "a string"}
+_KINDS: dict[type, str] = {list: "a list", str: "a string"}
 
 
 def read(settings: DataSettings, labels: Sequence[str] | None = None) -> Splits:

@@ -22,7 +22,7 @@ from charbert_tf.settings.data import DataSettings
 logger = logging.getLogger(__name__)
 
 _LABEL_PREFIX = "__label__"
-_PREFIXED_LABEL = re.compile(rf"(?<!\S){_LABEL_PREFIX}(\S+)")
+_PREFIXED_LABEL = re.compile(rf"(?<!\S){_LABEL_PREFIX}([^\s,;]+)(?!\S)")  # with a comma, it is a cell
 
 
 @dataclass(frozen=True)

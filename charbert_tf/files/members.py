@@ -67,7 +67,9 @@ class _Unpacker:
                 files = list(self._files(member, stream))
             except _DAMAGE as error:
                 cause = str(error).partition("\n")[0].rstrip(":")
-                raise InputError(f"{member.path}: not a readable archive ({cause}); download it again") from None
+                raise InputError(
+                    f"{member.path}: not a readable archive ({cause}); download it again"
+                ) from None
         for file in files:
             yield from self.expand(file, depth + 1)
 
@@ -101,7 +103,9 @@ def _entries(stream: IO[bytes], is_zip: bool) -> Iterator[tuple[str, int, Callab
             yield from ((info.filename, info.file_size, partial(packed.open, info)) for info in files)
     else:
         with tarfile.open(fileobj=stream) as tar:
-            yield from ((info.name, info.size, partial(tar.extractfile, info)) for info in tar if info.isfile())
+            yield from (
+                (info.name, info.size, partial(tar.extractfile, info)) for info in tar if info.isfile()
+            )
             # The compression's checksum is only tested on reaching it, past the tar's closing zeros.
             if tar.fileobj is not None:
                 tar.fileobj.read(2**20)

@@ -1,6 +1,7 @@
 import pytest
 
 from charbert_tf.datasets import ddi
+from charbert_tf.settings.data import DataSettings
 
 
 @pytest.fixture(autouse=True)
@@ -9,3 +10,18 @@ def never_download(monkeypatch):
         pytest.fail(f"a test asked for {url}")
 
     monkeypatch.setattr(ddi, "fetch", refuse)
+
+
+@pytest.fixture
+def folder(tmp_path, caplog):
+    """Writes {name: text} and returns the settings that point at it."""
+    caplog.set_level("INFO")
+
+    def folder(files, **flags):
+        for name, text in files.items():
+            path = tmp_path / "data" / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return DataSettings(**{"data_dir": str(tmp_path / "data"), **flags})
+
+    return folder
