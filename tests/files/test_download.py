@@ -11,9 +11,9 @@ import zipfile
 import pytest
 
 from charbert_tf.datasets import ddi
-from charbert_tf.settings.data import DataSettings
 from charbert_tf.errors import InputError
 from charbert_tf.files import download
+from charbert_tf.settings.data import DataSettings
 
 BODY = b"0123456789" * 20_000
 
