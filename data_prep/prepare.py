@@ -146,8 +146,8 @@ def _check_corpus(chunks: list[TokenizedChunk], settings: PrepareSettings) -> No
     else:
         return
     raise InputError(
-        f"{_corpus(settings)}: {cause}. If the sentences are in reading order, --document_sentences=N makes a "
-        "document of every N; otherwise --nonext_sentence turns the next-sentence objective off"
+        f"{_corpus(settings)}: {cause}. If the sentences are in reading order, --document_sentences=N makes "
+        "a document of every N; otherwise --nonext_sentence turns the next-sentence objective off"
     )
 
 

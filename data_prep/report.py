@@ -13,6 +13,7 @@ def describe(manifest: Manifest) -> str:
             f"({counts['examples'] - counts['pairs']:,} more examples have no pair)"
         )
     held_out = sum(manifest.held_out_shards.values())
+    shards = len(manifest.train_shards) + len(manifest.held_out_shards)
     rows = {
         "documents": f"{counts['documents']:,} ({counts['held_out_documents']:,} held out)",
         "sentences": f"{counts['sentences']:,}",
@@ -24,7 +25,7 @@ def describe(manifest: Manifest) -> str:
         "examples": f"{counts['examples'] - held_out:,} to train on, {held_out:,} held out",
         "next-sentence pairs": pairs,
         "shards": (
-            f"{len(manifest.train_shards) + len(manifest.held_out_shards):,}, {counts['bytes'] / 1e6:,.1f} MB, "
+            f"{shards:,}, {counts['bytes'] / 1e6:,.1f} MB, "
             f"{counts['bytes'] / counts['stored_words']:.2f} bytes a stored {unit}"
         ),
         "skipped": ", ".join(f"{count:,} {what}" for what, count in counts["skipped"].items()) or "nothing",

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,8 @@ class TokenizedText:
     document_numbers: np.ndarray  # [documents] the parts of a long document share one
 
     def save(self, path: Path) -> None:
-        np.savez(path, **vars(self) | {"distinct": np.frombuffer(b"\n".join(self.distinct), np.uint8)})
+        arrays: dict[str, Any] = vars(self) | {"distinct": np.frombuffer(b"\n".join(self.distinct), np.uint8)}
+        np.savez(path, **arrays)
 
     @classmethod
     def load(cls, path: Path) -> "TokenizedText":

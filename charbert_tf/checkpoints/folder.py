@@ -3,6 +3,7 @@
 import dataclasses
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import safetensors.numpy
@@ -13,6 +14,7 @@ from charbert_tf.errors import InputError
 from charbert_tf.files.versions import from_json, read_versioned
 from charbert_tf.files.writing import replacing, write_json
 from charbert_tf.modeling.config import ModelConfig
+from charbert_tf.settings.task_table import TASKS
 from charbert_tf.text.vocabulary_file import read_vocabulary, write_vocabulary
 
 FORMAT_VERSION = 1
@@ -20,6 +22,7 @@ CONFIG_FILE = "config.json"
 _WEIGHTS_FILE = "model.safetensors"
 _MLM_VOCABULARY_FILE = "mlm_vocab.txt"
 _WORDPIECES_FILE = "vocab.txt"
+_SHORTEST_SEQUENCE = 8
 
 
 @dataclass(frozen=True)
@@ -27,9 +30,16 @@ class FineTuned:
     """What a fine-tuned model's head was trained for."""
 
     task: str
-    labels: tuple[str, ...]
+    labels: tuple[str, ...]  # a name for each output of the head
     max_seq_length: int
     markers: tuple[str, ...] = ()  # what truncation must keep, such as @DRUG$
+    pairs: bool = False  # whether an example is two texts
+    negative_label: str | None = None  # the class that no average counts
+    score_scale: tuple[float, float] = (0.0, 1.0)  # the mean and deviation of the training scores
+    doc_stride: int | None = None  # tokens from one window to the next; by default half a window
+    max_answer_length: int = 30
+    # By how much "no answer" must outscore the best span. None if it was never trained to say so.
+    null_score_diff_threshold: float | None = None
 
 
 @dataclass(frozen=True)
@@ -42,9 +52,27 @@ class StoredModel:
     mlm_vocabulary: tuple[str, ...] | None = None  # what a character model's MLM head scores
     wordpieces: tuple[str, ...] | None = None  # a wordpiece model's input, and its MLM head's output
     fine_tuned: FineTuned | None = None
+    trained_length: int | None = None  # the longest sequences it was pre-trained on here, if it began here
+
+    @property
+    def is_fine_tuned(self) -> bool:
+        return self.fine_tuned is not None and self.has("classifier_head")
+
+    def check_length(self, max_seq_length: int) -> None:
+        if not _SHORTEST_SEQUENCE <= max_seq_length <= (most := self.config.max_position_embeddings):
+            raise InputError(
+                f"max_seq_length={max_seq_length}: this model reads {_SHORTEST_SEQUENCE} to {most} positions"
+            )
 
     def has(self, part: str) -> bool:
         return any(name.startswith(f"{part}/") for name in self.weights)
+
+
+def fine_tuned_from_json(fields: Any, source: Path) -> FineTuned:
+    fine_tuned = from_json(FineTuned, fields, source)
+    if fine_tuned.task not in TASKS:
+        raise InputError(f"{source}: the task {fine_tuned.task!r} is unknown here; upgrade charbert-tf")
+    return fine_tuned
 
 
 def write_model(model: StoredModel, folder: Path) -> None:
@@ -52,6 +80,7 @@ def write_model(model: StoredModel, folder: Path) -> None:
         description = {
             "format_version": FORMAT_VERSION,
             "do_lower_case": model.do_lower_case,
+            "trained_length": model.trained_length,
             "model": dataclasses.asdict(model.config),
             "fine_tuned": dataclasses.asdict(model.fine_tuned) if model.fine_tuned else None,
         }
@@ -69,6 +98,8 @@ def read_model(folder: Path) -> StoredModel:
     description = read_versioned(path, FORMAT_VERSION)
     if not isinstance(description.get("do_lower_case"), bool):
         raise InputError(f"{path}: do_lower_case must be true or false")
+    if not isinstance(description.get("trained_length"), int | None):
+        raise InputError(f"{path}: trained_length must be a whole number or null")
     config = config_from_json(description.get("model"), path)
     weights, _ = read_tensors(folder / _WEIGHTS_FILE)
     fine_tuned = description.get("fine_tuned")
@@ -79,5 +110,6 @@ def read_model(folder: Path) -> StoredModel:
         description["do_lower_case"],
         mlm_vocabulary=read_vocabulary(folder / _MLM_VOCABULARY_FILE) if has_word_head else None,
         wordpieces=None if config.reads_characters else read_vocabulary(folder / _WORDPIECES_FILE),
-        fine_tuned=from_json(FineTuned, fine_tuned, path) if fine_tuned else None,
+        fine_tuned=fine_tuned_from_json(fine_tuned, path) if fine_tuned else None,
+        trained_length=description.get("trained_length"),
     )

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from charbert_tf.checkpoints import foreign_files
-from charbert_tf.checkpoints.folder import FineTuned, StoredModel
+from charbert_tf.checkpoints.folder import StoredModel, fine_tuned_from_json
 from charbert_tf.checkpoints.foreign_config import check_architecture, config_from_foreign
 from charbert_tf.checkpoints.foreign_tokenizer import read_casing, read_wordpieces
 from charbert_tf.checkpoints.tensors import read_tensors
@@ -16,7 +16,6 @@ from charbert_tf.checkpoints.torch_folder import FINE_TUNED_FIELD
 from charbert_tf.checkpoints.torch_layout import from_torch_layout, has_character_cnn
 from charbert_tf.errors import InputError
 from charbert_tf.files.json_files import read_json
-from charbert_tf.files.versions import from_json
 from charbert_tf.text.vocabulary_file import keep_ids, read_entries
 
 log = logging.getLogger(__name__)
@@ -39,7 +38,7 @@ def read_foreign(folder: Path, source: str, weights_name: str | None = None) -> 
         tensors = _read_weights_file(path)
         config = config_from_foreign(fields, config_path, has_character_cnn(tensors) or None)
         if FINE_TUNED_FIELD in fields and "classifier.weight" in tensors:
-            fine_tuned = from_json(FineTuned, fields[FINE_TUNED_FIELD], config_path)
+            fine_tuned = fine_tuned_from_json(fields[FINE_TUNED_FIELD], config_path)
         weights = from_torch_layout(tensors, config, source, len(fine_tuned.labels) if fine_tuned else None)
 
     mlm_vocabulary = wordpieces = None

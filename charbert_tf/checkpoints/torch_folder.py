@@ -11,9 +11,12 @@ from charbert_tf.checkpoints.folder import CONFIG_FILE, StoredModel
 from charbert_tf.checkpoints.foreign_config import config_to_foreign
 from charbert_tf.checkpoints.torch_layout import DECODER_BIAS, MLM_BIAS, to_torch_layout
 from charbert_tf.files.writing import replacing, write_json
+from charbert_tf.settings.task_table import TASKS
 from charbert_tf.text.vocabulary_file import write_vocabulary
 
 FINE_TUNED_FIELD = "charbert_tf_fine_tuned"  # what id2label cannot say: the task, its length and markers
+# transformers' class for questions has another name for the same head, so ours goes as a tagger's.
+_HEAD_CLASSES = {"tagging": "ForTokenClassification", "answering": "ForTokenClassification"}
 
 
 def write_torch_folder(model: StoredModel, folder: Path) -> None:
@@ -43,8 +46,8 @@ def _config_fields(model: StoredModel) -> dict[str, Any]:
 
 
 def _class_ending(model: StoredModel) -> str:
-    if model.has("classifier_head"):
-        return "ForSequenceClassification"
+    if model.fine_tuned and model.has("classifier_head"):
+        return _HEAD_CLASSES.get(TASKS[model.fine_tuned.task].kind, "ForSequenceClassification")
     if model.has("masked_word_head"):
         return "ForPreTraining" if model.has("next_sentence_head") else "ForMaskedLM"
     return "Model"

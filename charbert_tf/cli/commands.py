@@ -8,6 +8,7 @@ from charbert_tf.settings.graft import GraftSettings
 from charbert_tf.settings.prepare import PrepareSettings
 from charbert_tf.settings.pretrain import PretrainSettings
 from charbert_tf.settings.small_commands import ConvertSettings, DemoSettings, ExportSettings
+from charbert_tf.settings.using import EmbedSettings, FillMaskSettings, StreamSettings
 
 
 class Command(NamedTuple):
@@ -26,7 +27,7 @@ COMMANDS = {
     "pretrain": Command(
         PretrainSettings,
         "Pre-train on TFRecords with LAMB.",
-        "python run_pretraining.py --flagfile=configs/phase1.flags --input_file=records/128 --output_dir=phase1",
+        "python run_pretraining.py --flagfile=configs/phase1.flags --input_file=records --output_dir=phase1",
     ),
     "finetune": Command(
         FinetuneSettings,
@@ -38,6 +39,21 @@ COMMANDS = {
         "Make a CharacterBERT from a wordpiece BERT, in minutes.",
         "charbert graft --init_checkpoint=sentence-transformers/all-MiniLM-L6-v2 --output_dir=graft",
     ),
+    "predict": Command(
+        StreamSettings,
+        "Apply a fine-tuned model to texts.",
+        "echo '@DRUG$ raises the level of @DRUG$.' | charbert predict --init_checkpoint=ddi",
+    ),
+    "embed": Command(
+        EmbedSettings,
+        "Write a vector for each word of each text.",
+        "charbert embed --init_checkpoint=graft --input_file=a.txt --output_file=a.npz --layers=-1,-2",
+    ),
+    "fill_mask": Command(
+        FillMaskSettings,
+        "Give the likeliest words for each [MASK].",
+        "echo 'The patient has a high [MASK].' | charbert fill_mask --init_checkpoint=phase2",
+    ),
     "convert": Command(
         ConvertSettings,
         "Write any checkpoint as a model folder, or in PyTorch's layout.",
@@ -45,7 +61,7 @@ COMMANDS = {
     ),
     "export": Command(
         ExportSettings,
-        "Write a fine-tuned model as a SavedModel that reads raw text.",
+        "Write a model as a SavedModel that reads raw text.",
         "charbert export --init_checkpoint=ddi --output_dir=served/ddi",
     ),
 }

@@ -2,15 +2,20 @@ import logging
 from pathlib import Path
 
 from charbert_tf.checkpoints.sources import open_model
+from charbert_tf.errors import InputError
+from charbert_tf.inference.parts import Parts
 from charbert_tf.serving.export import export_model, next_version
 from charbert_tf.settings.small_commands import ExportSettings
-from charbert_tf.tasks.classification import trained_classifier
 
 log = logging.getLogger(__name__)
 
 
 def run(settings: ExportSettings) -> None:
-    classifier = trained_classifier(open_model(settings.init_checkpoint), settings.init_checkpoint)
+    model = open_model(settings.init_checkpoint)
+    head = model.fine_tuned if settings.head and model.is_fine_tuned else None
+    if head and settings.max_seq_length not in (None, head.max_seq_length):
+        raise InputError(f"--max_seq_length: a head is served at the {head.max_seq_length} it was tuned at")
+    parts = Parts(model, settings.init_checkpoint, settings.max_seq_length)
     folder = next_version(Path(settings.output_dir))
-    export_model(classifier, folder)
-    log.info("The SavedModel is in %s.", folder)
+    export_model(parts.predictor if head else parts.embedder, folder)
+    log.info("The SavedModel in %s serves %s.", folder, head.task if head else "word vectors")

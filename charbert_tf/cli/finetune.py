@@ -18,11 +18,16 @@ def run(settings: FinetuneSettings) -> None:
 
 
 def _table(split: str, scores: dict[str, Any]) -> str:
-    support = sum(row["support"] for row in scores["per_class"].values())
-    rows = scores["per_class"] | {"micro": scores | {"support": support}}
     heading = f"{split} ({scores['examples']:,} examples)"
+    if "per_class" not in scores:
+        figures = (f"  {name:<26}{value:8.4f}" for name, value in scores.items() if isinstance(value, float))
+        return "\n".join([heading, *figures])
+    support = sum(row["support"] for row in scores["per_class"].values())
+    rows = [*scores["per_class"].items(), ("micro", scores | {"support": support})]
     lines = [f"{heading:<24}{'precision':>10}{'recall':>8}{'F1':>8}{'support':>9}"]
-    for name, row in rows.items():
+    for name, row in rows:
         precision, recall, f1 = (100 * row[figure] for figure in ("precision", "recall", "f1"))
         lines.append(f"  {name:<22}{precision:10.1f}{recall:8.1f}{f1:8.1f}{row['support']:9,}")
-    return "\n".join([*lines, f"  {'macro':<40}{100 * scores['macro_f1']:8.1f}"])
+    totals = {"macro": scores["macro_f1"], "accuracy": scores.get("accuracy")}
+    lines += [f"  {name:<40}{100 * value:8.1f}" for name, value in totals.items() if value is not None]
+    return "\n".join(lines)

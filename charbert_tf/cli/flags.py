@@ -47,9 +47,9 @@ def parse(kind: type[S], arguments: Sequence[str]) -> S:
     for field in dataclasses.fields(kind):
         value = defined[field.name].value
         if isinstance(value, list):
-            value = tuple(part for item in value for part in _split_at_commas(item)) or None
+            value = _listed(field, value) or None
         if value not in (None, ""):  # `--name=` takes back what a flagfile set
-            values[field.name] = value.lower() if field.metadata["choices"] else value
+            values[field.name] = str(value).lower() if field.metadata["choices"] else value
         elif field.default is REQUIRED:
             raise InputError(f"--{field.name} is required. {field.metadata['help']}")
     return kind(**values)
@@ -60,23 +60,31 @@ def describe(kind: type[Settings]) -> str:
     for field in sorted(
         dataclasses.fields(kind), key=lambda field: (field.default is not REQUIRED, field.name)
     ):
-        default = "" if field.default in (None, (), REQUIRED) else str(field.default)
-        if _base_type(field) is bool:
-            head = f"--[no]{field.name}" + (f"  (default: {default.lower()})" if default else "")
-        else:
-            head = f"--{field.name}=" + (
-                "|".join(field.metadata["choices"]) or _base_type(field).__name__.upper()
-            )
-            head += (
-                "  (required)" if field.default is REQUIRED else f"  (default: {default})" if default else ""
-            )
         lines += [
-            f"  {head}".replace("TUPLE", "STR,..."),
+            f"  {_usage(field)}{_default(field)}",
             textwrap.indent(textwrap.fill(field.metadata["help"], 90), " " * 6),
         ]
     return "\n".join(
         [*lines, "  --flagfile=FILE", "      Read flags from a file, one a line. Later flags win."]
     )
+
+
+def _usage(field: dataclasses.Field[Any]) -> str:
+    kind = _base_type(field)
+    if kind is bool:
+        return f"--[no]{field.name}"
+    if kind is tuple:
+        return f"--{field.name}={typing.get_args(field.type)[0].__name__.upper()},..."
+    return f"--{field.name}={'|'.join(field.metadata['choices']) or kind.__name__.upper()}"
+
+
+def _default(field: dataclasses.Field[Any]) -> str:
+    if field.default is REQUIRED:
+        return "  (required)"
+    if field.default in (None, (), ""):
+        return ""
+    values = field.default if isinstance(field.default, tuple) else [field.default]
+    return f"  (default: {','.join(str(v).lower() if isinstance(v, bool) else str(v) for v in values)})"
 
 
 def suggestion(word: str, known: Sequence[str], prefix: str = "") -> str:
@@ -87,6 +95,16 @@ def suggestion(word: str, known: Sequence[str], prefix: str = "") -> str:
 def _base_type(field: dataclasses.Field[Any]) -> Any:
     """int for `int | None`, and tuple for `tuple[str, ...]`."""
     return tuple if typing.get_origin(field.type) is tuple else (*typing.get_args(field.type), field.type)[0]
+
+
+def _listed(field: dataclasses.Field[Any], items: list[str]) -> tuple[Any, ...]:
+    parts = [part for item in items for part in _split_at_commas(item)]
+    try:
+        return tuple(map(typing.get_args(field.type)[0], parts))
+    except ValueError:
+        raise InputError(
+            f"--{field.name}={','.join(items)}: expected whole numbers with commas between"
+        ) from None
 
 
 def _split_at_commas(item: str) -> list[str]:

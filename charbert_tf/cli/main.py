@@ -59,9 +59,8 @@ def _dispatch(arguments: Sequence[str]) -> None:
         raise InputError(f"there is no command {name!r}{flags.suggestion(name, list(COMMANDS))}")
     command = COMMANDS[name]
     if _HELP.intersection(rest):
-        print(
-            f"{command.summary}\n\nexample:\n  {command.example}\n\nflags:\n{flags.describe(command.settings)}"
-        )
+        print(f"{command.summary}\n\nexample:\n  {command.example}\n\nflags:")
+        print(flags.describe(command.settings))
         return
     settings = flags.parse(command.settings, rest)
     start_tensorflow()  # only now: it takes seconds

@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+_LINE_ENDS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
@@ -38,3 +40,9 @@ def write_text(path: Path, text: str) -> None:
 
 def write_json(path: Path, value: Any) -> None:
     write_text(path, json.dumps(value, indent=2, ensure_ascii=False) + "\n")
+
+
+def json_line(value: Any) -> str:
+    """Also escapes the characters that JSON allows but many readers take for the end of a line."""
+    line = json.dumps(value, ensure_ascii=False)
+    return (line if line.isascii() else line.translate(_LINE_ENDS)) + "\n"

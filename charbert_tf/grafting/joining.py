@@ -34,12 +34,13 @@ def join(
     table = weights.pop(WORDPIECE_TABLE)
     weights |= {name: weights[name] * np.float32(scale) for name in _ADDED_TO_WORDS}
     weights |= {f"backbone/{name}": value for name, value in cnn.items()}
+    graft = StoredModel(config, weights, bert.do_lower_case, trained_length=bert.trained_length)
     if not bert.has("masked_word_head"):
-        return StoredModel(config, weights, bert.do_lower_case)
+        return graft
 
     # A word scores the mean of its pieces' scores: exactly the BERT's own for a word of one piece.
     is_word = ~np.isin(lexicon.words, SPECIAL_TOKENS)
     weights["masked_word_head/words"] = lexicon.summed(table, power=1)[is_word]
     weights["masked_word_head/bias"] = lexicon.summed(weights["masked_word_head/bias"], power=1)[is_word]
     vocabulary = tuple(word for word in lexicon.words if word not in SPECIAL_TOKENS)
-    return StoredModel(config, weights, bert.do_lower_case, mlm_vocabulary=vocabulary)
+    return dataclasses.replace(graft, weights=weights, mlm_vocabulary=vocabulary)

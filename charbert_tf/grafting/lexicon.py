@@ -1,5 +1,6 @@
 """The words that a graft is fitted to, with how often each is met and its wordpieces."""
 
+import itertools
 import logging
 import zlib
 from collections import Counter
@@ -12,7 +13,7 @@ import tensorflow as tf
 from charbert_tf.text.characters import MAX_WORD_BYTES
 from charbert_tf.text.special import CLS, MASK, SEP, UNK
 from charbert_tf.text.tokenizer import Tokenizer
-from charbert_tf.text.words import split_words
+from charbert_tf.text.words import are_words
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +42,7 @@ def build_lexicon(
     wordpieces: Sequence[str], lower_case: bool, corpus_counts: Counter[str], most_corpus_words: int
 ) -> Lexicon:
     """The BERT's whole words and the corpus's commonest. Each source has half the say in `shares`."""
-    shares = _shares_by_rank(whole_words(wordpieces, lower_case))
+    shares = _shares_by_rank(list(itertools.compress(wordpieces, are_words(wordpieces, lower_case))))
     total = corpus_counts.total()
     for word, count in corpus_counts.most_common(most_corpus_words):
         shares[word] = shares.get(word, 0.0) + count / total
@@ -60,13 +61,6 @@ def build_lexicon(
     weights = np.array([shares[word] for word in words])
     pieces = tokenizer.wordpieces.ids(tf.ragged.boolean_mask(pieces, usable))
     return Lexicon(words, weights / weights.sum(), pieces, _held_out(words))
-
-
-def whole_words(wordpieces: Sequence[str], lower_case: bool) -> list[str]:
-    """The entries that a text can hold as words: not `##ing`, nor `[unused7]`."""
-    as_read = split_words(tf.constant(wordpieces), lower_case).to_list()
-    entries = (entry for entry, read in zip(wordpieces, as_read, strict=True) if read == [entry.encode()])
-    return [entry for entry in entries if entry not in SPECIAL_TOKENS]
 
 
 def _shares_by_rank(entries: Sequence[str]) -> dict[str, float]:

@@ -23,7 +23,7 @@ class Layout:
 class Batcher:
     config: ModelConfig
     wordpieces: Vocabulary | None = None
-    layout: Layout = Layout()  # noqa: RUF009 (frozen)
+    layout: Layout = Layout()
 
     def __call__(
         self,

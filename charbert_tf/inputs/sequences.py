@@ -1,18 +1,64 @@
 """Fits tokenised texts to a model's length, between [CLS] and [SEP]."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import tensorflow as tf
 
 from charbert_tf.text.special import CLS, SEP
 
-NUM_SPECIAL_TOKENS = 2
+NUM_SPECIAL_TOKENS = 2  # and one more for a pair
 _FAR = 2**30  # further than any two tokens lie apart
 
 
-def with_special_tokens(tokens: tf.RaggedTensor) -> tf.RaggedTensor:
-    column = [tokens.nrows(), 1]
-    return tf.concat([tf.fill(column, CLS), tokens, tf.fill(column, SEP)], axis=1)
+class Sequences(NamedTuple):
+    """Each is ragged, [sequences, tokens]."""
+
+    tokens: tf.RaggedTensor
+    segment_ids: tf.RaggedTensor
+
+
+def fit(texts: Sequence[tf.RaggedTensor], length: int, markers: Sequence[Sequence[bytes]] = ()) -> Sequences:
+    """One text or two, each [examples, tokens], cut so that with their special tokens they fit `length`."""
+    room = _room(texts, length)
+    if len(texts) == 2:
+        return with_special_tokens(*truncate_pair(texts[0], texts[1], room))
+    return with_special_tokens(truncate(texts[0], room, markers))
+
+
+def count_too_long(texts: Sequence[tf.RaggedTensor], length: int) -> int:
+    return int(tf.math.count_nonzero(tf.add_n([text.row_lengths() for text in texts]) > _room(texts, length)))
+
+
+def _room(texts: Sequence[tf.RaggedTensor], length: int) -> int:
+    return length - NUM_SPECIAL_TOKENS - (len(texts) - 1)
+
+
+def with_special_tokens(first: tf.RaggedTensor, second: tf.RaggedTensor | None = None) -> Sequences:
+    """[CLS] first [SEP], and for a pair then: second [SEP]."""
+    cls, sep = (tf.fill([first.nrows(), 1], token) for token in (CLS, SEP))
+    tokens = tf.concat([cls, first, sep] + ([] if second is None else [second, sep]), axis=1)
+    first_lengths = tf.gather(first.row_lengths() + NUM_SPECIAL_TOKENS, tokens.value_rowids())
+    return Sequences(tokens, tokens.with_values(tf.cast(columns(tokens) >= first_lengths, tf.int32)))
+
+
+def columns(rows: tf.RaggedTensor) -> tf.Tensor:
+    """Where in its row each value stands: [values]."""
+    return tf.ragged.range(rows.row_lengths()).values
+
+
+def truncate_pair(
+    first: tf.RaggedTensor, second: tf.RaggedTensor, room: int
+) -> tuple[tf.RaggedTensor, tf.RaggedTensor]:
+    """Takes tokens off the end of whichever text is longer, until both fit in `room`."""
+    first_room = tf.maximum(room - second.row_lengths(), (room + 1) // 2)
+    first = _keep_first(first, first_room)
+    return first, _keep_first(second, room - first.row_lengths())
+
+
+def _keep_first(tokens: tf.RaggedTensor, counts: tf.Tensor) -> tf.RaggedTensor:
+    counts, starts = tf.minimum(counts, tokens.row_lengths()), tokens.row_starts()
+    return tf.gather(tokens.values, tf.ragged.range(starts, starts + counts))
 
 
 def truncate(tokens: tf.RaggedTensor, room: int, markers: Sequence[Sequence[bytes]] = ()) -> tf.RaggedTensor:
@@ -37,7 +83,7 @@ def truncate(tokens: tf.RaggedTensor, room: int, markers: Sequence[Sequence[byte
     span = tf.math.unsorted_segment_sum(tf.cast(spanned, tf.int32), text, tokens.nrows())
     distance = tf.where(spanned & tf.gather(span <= room, text), tf.zeros_like(distance), distance)
 
-    # Texts keep their order in this sort, so a token's rank in its text is its new place less the text's start.
+    # Texts keep their order in this sort, so a token's rank in its text follows from its new place.
     nearest_first = tf.argsort(text * (2 * _FAR) + distance, stable=True)
     rank = tf.cast(tf.math.invert_permutation(nearest_first), tf.int64) - tf.gather(tokens.row_starts(), text)
     kept = tf.boolean_mask(tokens.values, rank < room)

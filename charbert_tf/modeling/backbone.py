@@ -112,3 +112,10 @@ class Backbone(keras.Model):
 def take_reads(sequence: Tensor, reads: Tensor) -> Tensor:
     """The vectors of `sequence` [rows, columns, hidden] at `reads`, which count on from row to row."""
     return ops.take(ops.reshape(sequence, (-1, sequence.shape[-1])), reads, axis=0)
+
+
+def by_example(sequence: Tensor, first_reads: Tensor) -> Tensor:
+    """Unpacks `sequence` [rows, width, size] to [examples, width, size], each example from its [CLS] on."""
+    rows, width, _ = ops.shape(sequence)
+    reads = first_reads[:, None] + ops.arange(width, dtype="int32")
+    return take_reads(sequence, ops.minimum(reads, rows * width - 1))

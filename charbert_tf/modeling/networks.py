@@ -3,7 +3,7 @@
 import keras
 from keras import ops
 
-from charbert_tf.modeling.backbone import Backbone, take_reads
+from charbert_tf.modeling.backbone import Backbone, by_example, take_reads
 from charbert_tf.modeling.blocks import Tensor
 from charbert_tf.modeling.character_cnn import CharacterCNN
 from charbert_tf.modeling.config import ModelConfig
@@ -40,6 +40,13 @@ class Classifier(keras.Layer):
     def call(self, inputs: dict[str, Tensor], training: bool = False) -> Tensor:
         pooled = self.backbone(inputs, training=training)["pooled_output"]
         return self.head(pooled, training=training)  # [examples, labels]
+
+
+class TokenClassifier(Classifier):
+    def call(self, inputs: dict[str, Tensor], training: bool = False) -> Tensor:
+        """[examples, width, labels]. What lies past an example's end means nothing."""
+        logits = self.head(self.backbone(inputs, training=training)["sequence_output"], training=training)
+        return by_example(logits, inputs["first_reads"])
 
 
 class WordEmbedder(keras.Layer):

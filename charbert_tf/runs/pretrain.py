@@ -95,8 +95,8 @@ def _earlier_phase(start: StoredModel, data: Prepared, settings: PretrainSetting
         raise InputError(f"--keep_optimizer: {earlier.path} is not the output_dir of a pre-training run")
     if start.mlm_vocabulary not in (None, data.vocabulary):
         raise InputError(
-            f"--keep_optimizer: {data.folder} has another MLM vocabulary than {earlier.path}. Prepare it with "
-            f"--mlm_vocab_file={earlier.model / 'mlm_vocab.txt'}, or pass --nokeep_optimizer"
+            f"--keep_optimizer: {data.folder} has another MLM vocabulary than {earlier.path}. Prepare it "
+            f"with --mlm_vocab_file={earlier.model / 'mlm_vocab.txt'}, or pass --nokeep_optimizer"
         )
     return earlier.checkpoints
 

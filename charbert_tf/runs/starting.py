@@ -23,10 +23,8 @@ def starting_model(
     if do_lower_case not in (None, model.do_lower_case):
         has, flag = ("uncased", "--do_lower_case") if model.do_lower_case else ("cased", "--nodo_lower_case")
         raise InputError(f"{source} is {has}, but the text is not; it must be read with {flag}")
-    if (max_seq_length or 0) > model.config.max_position_embeddings:
-        raise InputError(
-            f"--max_seq_length={max_seq_length} is more than the model's {model.config.max_position_embeddings} positions"
-        )
+    if max_seq_length:
+        model.check_length(max_seq_length)
     if settings.dropout is None:
         return model
     rates = {"hidden_dropout_prob": settings.dropout, "attention_probs_dropout_prob": settings.dropout}

@@ -28,5 +28,16 @@ class ConvertSettings(ModelSettings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ExportSettings(ModelSettings):
+class WindowSettings(Settings):
+    max_seq_length: int | None = setting(
+        None,
+        "The encoder reads a longer text through overlapping windows of this many tokens "
+        "(as many as it was pre-trained on).",
+        at_least=8,
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExportSettings(WindowSettings, ModelSettings):
     output_dir: str = setting(REQUIRED, "The export goes into this folder's next numbered version.")
+    head: bool = setting(True, "Serve the fine-tuned head, if there is one. Otherwise serve word vectors.")

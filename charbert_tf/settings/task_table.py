@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 class TaskEntry(NamedTuple):
     reader: str  # the module of charbert_tf.datasets that has its `read`
-    kind: str  # the module of charbert_tf.tasks that has its head
+    kind: str  # its head, in charbert_tf.tasks.kinds
     best_by: str  # the dev figure that picks the epoch to keep
     negative_label: str | None = None  # the class that no average counts
     markers: tuple[str, ...] = ()  # what truncation must keep

@@ -44,7 +44,7 @@ class TrainingSettings(Settings):
         may_change=True,
     )
     enable_xla: bool | None = setting(
-        None, "Compile with XLA (on a GPU, yes; on a CPU, no).", may_change=True
+        None, "Compile with XLA (on a GPU, yes; on a CPU, the optimizer alone).", may_change=True
     )
 
 

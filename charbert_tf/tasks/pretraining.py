@@ -101,7 +101,12 @@ class Pretraining:
     def stored(self) -> StoredModel:
         vocabulary = None if self._wordpieces else self._data.vocabulary
         weights = weights_of(self.network)
-        return dataclasses.replace(self._start, weights=weights, mlm_vocabulary=vocabulary, fine_tuned=None)
+        # Positions past the longest record have learnt nothing, unless the model came from elsewhere.
+        earlier = self._start.trained_length if self._start.weights else 0
+        length = None if earlier is None else max(earlier, self.max_seq_length)
+        return dataclasses.replace(
+            self._start, weights=weights, mlm_vocabulary=vocabulary, fine_tuned=None, trained_length=length
+        )
 
     def _held_out_batches(self) -> Iterator[np.ndarray]:
         size = self._settings.eval_batch_size

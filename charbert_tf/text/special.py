@@ -4,4 +4,4 @@ CLS = "[CLS]"
 SEP = "[SEP]"
 MASK = "[MASK]"
 PAD = "[PAD]"
-UNK = "[UNK]"  # wordpiece models only
+UNK = "[UNK]"  # a character model reads it as five characters

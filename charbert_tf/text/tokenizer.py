@@ -28,9 +28,25 @@ class Tokenizer(tf.Module):
     def __call__(self, texts: tf.Tensor) -> tf.RaggedTensor:
         """Strings [texts] -> [texts, tokens]."""
         words = split_words(texts, self.lower_case)
-        if self.wordpieces is None:
-            return words
-        return words.with_values(self.tokens_of(words.values)).merge_dims(1, 2)
+        return words if self.wordpieces is None else self.split(words)[0]
+
+    def split(self, words: tf.RaggedTensor) -> tuple[tf.RaggedTensor, tf.RaggedTensor]:
+        """Normalised words [texts, words] -> the same tokens as [texts, tokens] and [all words, tokens]."""
+        by_word = self.tokens_of(words.values)
+        return words.with_values(by_word).merge_dims(1, 2), by_word
+
+    def words_within(self, given: tf.RaggedTensor) -> tuple[tf.RaggedTensor, tf.RaggedTensor]:
+        """Words as a user split them [texts, given] -> ours, as [texts, words] and [all given, words].
+
+        "IL-2" holds three of our words. One that holds none is read as [UNK], so that none is lost.
+        """
+        within = split_words(given.values, self.lower_case)
+        is_empty = tf.cast(within.row_lengths() == 0, tf.int64)
+        stand_ins = tf.RaggedTensor.from_row_lengths(
+            tf.fill([tf.reduce_sum(is_empty)], UNK), is_empty, validate=False
+        )
+        within = tf.concat([within, stand_ins], axis=1)
+        return given.with_values(within).merge_dims(1, 2), within
 
     def tokens_of(self, words: tf.Tensor) -> tf.RaggedTensor:
         """Normalised words [words] -> [words, tokens]."""

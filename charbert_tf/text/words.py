@@ -5,6 +5,7 @@ tensorflow-text's own BERT tokenizer applies NFKC case folding, which turns "µg
 """
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import tensorflow as tf
@@ -53,6 +54,21 @@ def split_words_with_offsets(texts: tf.Tensor, lower_case: bool) -> Tokens:
         return words.with_values(from_the_first_text - tf.gather(characters_before, text_starts))
 
     return Tokens(words, in_characters(byte_starts), in_characters(byte_ends))
+
+
+def are_words(entries: Sequence[str], lower_case: bool) -> list[bool]:
+    """Which entries of a vocabulary a text can hold as words: not `##ing`, `[unused7]` or `[SEP]`."""
+    as_read = split_words(tf.constant(list(entries), tf.string), lower_case).to_list()
+    pairs = zip(entries, as_read, strict=True)
+    return [read == [entry.encode()] and entry not in (CLS, SEP, MASK) for entry, read in pairs]
+
+
+def excerpts(texts: tf.Tensor, rows: tf.Tensor, starts: tf.Tensor, ends: tf.Tensor) -> tf.Tensor:
+    """`texts[row][start:end]` for each of `rows`, counting characters."""
+    characters = tf.strings.unicode_decode(texts, "UTF-8")
+    text_starts = tf.gather(characters.row_starts(), rows)
+    places = tf.ragged.range(text_starts + tf.cast(starts, tf.int64), text_starts + tf.cast(ends, tf.int64))
+    return tf.strings.unicode_encode(tf.gather(characters.values, places), "UTF-8")
 
 
 def normalize(words: tf.Tensor, lower_case: bool) -> tf.Tensor:

@@ -1,5 +1,6 @@
 """Finds the devices, and the precision and compiler that suit them."""
 
+import functools
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -20,6 +21,7 @@ class Hardware:
     device_type: str
     precision: str
     xla: bool
+    fuses_updates: bool  # XLA for the optimizer alone, which cannot span devices
 
     @property
     def replicas(self) -> int:
@@ -61,20 +63,25 @@ def find_hardware(settings: TrainingSettings) -> Hardware:
     devices = tf.config.list_logical_devices(device_type)[:wanted]
     if len(devices) < wanted:
         raise InputError(f"--num_devices={wanted}, but TensorFlow sees {len(devices)} {device_type} devices")
-    strategy = tf.distribute.MirroredStrategy(devices) if wanted > 1 else tf.distribute.get_strategy()
+    strategy = _mirrored(tuple(devices)) if wanted > 1 else tf.distribute.get_strategy()
 
     precision = settings.precision
     if precision == "auto":
         details = (tf.config.experimental.get_device_details(gpu) for gpu in gpus[:wanted])
         precision = best_precision([gpu.get("compute_capability", (0, 0)) for gpu in details])
-    return Hardware(
-        strategy, device_type, precision, bool(gpus) if settings.enable_xla is None else settings.enable_xla
-    )
+    xla = bool(gpus) if settings.enable_xla is None else settings.enable_xla
+    return Hardware(strategy, device_type, precision, xla, wanted == 1 and settings.enable_xla is not False)
 
 
 def best_precision(compute_capabilities: Sequence[tuple[int, int]]) -> str:
     oldest = min(compute_capabilities, default=(0, 0))
     return "bfloat16" if oldest >= (8, 0) else "float16" if oldest >= (7, 0) else "float32"
+
+
+@functools.cache
+def _mirrored(devices: tuple[tf.config.LogicalDevice, ...]) -> tf.distribute.Strategy:
+    """One a process: two strategies would give their all-reduces the same keys."""
+    return tf.distribute.MirroredStrategy(list(devices))
 
 
 def _split_cpu(count: int) -> None:

@@ -34,8 +34,9 @@ class Monitor:
         self.skipped += int((in_a_row > 0).sum())
         if in_a_row.max() >= _MOST_SKIPPED_IN_A_ROW:
             raise InputError(
-                f"the gradients of {_MOST_SKIPPED_IN_A_ROW} updates in a row were not finite, by step {step}. They "
-                "were not applied. Lower --learning_rate, lengthen --warmup_proportion or pass --precision=float32"
+                f"the gradients of {_MOST_SKIPPED_IN_A_ROW} updates in a row were not finite, by step "
+                f"{step}. They were not applied. Lower --learning_rate, lengthen --warmup_proportion or pass "
+                "--precision=float32"
             )
         applied = in_a_row == 0
         means = {name: float(values[applied].mean()) for name, values in series.items() if applied.any()}

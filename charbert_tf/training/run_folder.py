@@ -50,6 +50,10 @@ class RunFolder:
     def is_finished(self) -> bool:
         return self._results.exists()
 
+    def results(self) -> dict[str, Any]:
+        """Those of the run that finished here; none if there is no such run."""
+        return read_versioned(self._results, FORMAT_VERSION) if self.recorded() and self.is_finished() else {}
+
     def finished_results(self, settings: Settings, data_sha256: str) -> dict[str, Any] | None:
         """The results, if this very run has finished here. Refuses a folder that holds another."""
         recorded = self.recorded()
@@ -69,7 +73,7 @@ class RunFolder:
         if not self.is_finished():
             return None
         log.info("The run in %s has finished already.", self.path)
-        return read_versioned(self._results, FORMAT_VERSION)
+        return self.results()
 
     def begin(self, settings: Settings, data_sha256: str, resolved: dict[str, Any]) -> None:
         """`resolved` holds what the flags that were left open came to."""

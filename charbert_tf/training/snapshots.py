@@ -30,7 +30,7 @@ class Position:
 
 
 def save(folder: Path, position: Position, state: dict[str, Any], keep: int) -> None:
-    arrays = {name: np.array(variable, order="C") for name, variable in state.items()}
+    arrays = {name: np.array(variable.numpy(), order="C") for name, variable in state.items()}
     metadata = {
         "format_version": str(FORMAT_VERSION),
         "position": json.dumps(dataclasses.asdict(position)),

@@ -4,6 +4,7 @@ Keras's own accumulation fails under a strategy, and its loss scaling tests for 
 before the gradients are reduced.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
@@ -15,6 +16,7 @@ from charbert_tf.training.optimizers import AdamW
 _MAX_GRADIENT_NORM = 1.0
 _FIRST_LOSS_SCALE = 2.0**15
 _UPDATES_BEFORE_DOUBLING = 1000
+_FEWEST_WEIGHTS_WORTH_FUSING = 500_000
 
 Figures = dict[str, tf.Tensor]
 
@@ -32,11 +34,10 @@ class Updater:
         self._loss_scale = tf.Variable(_FIRST_LOSS_SCALE)
         # Above 0: so many finite updates in a row. Below 0: so many skipped in a row.
         self._streak = tf.Variable(0, dtype=tf.int64)
-        self._gradients = (
-            tf.function(self._compute_gradients, jit_compile=True)
-            if hardware.xla
-            else self._compute_gradients
-        )
+        self._gradients = _compiled(self._compute_gradients, hardware.xla)
+        # XLA makes one pass over the weights out of a dozen. Their shapes are fixed, so it pays on a CPU too.
+        fuses = hardware.fuses_updates and task.network.count_params() > _FEWEST_WEIGHTS_WORTH_FUSING
+        self._apply = _compiled(self._apply_gradients, fuses)
         self._update = tf.function(self._one_update)
 
     def __call__(self, iterator: Any, step: int, learning_rate: float) -> Figures:
@@ -76,22 +77,21 @@ class Updater:
         )
         factor = tf.minimum(1.0, _MAX_GRADIENT_NORM / norm) / scale
         finite = tf.math.is_finite(norm)
-
-        def update(variable: tf.Variable, gradient: tf.Tensor) -> None:
-            self._optimizer.update_step(gradient * factor, variable, learning_rate)
-
-        def apply() -> None:
-            for variable, gradient in zip(variables, gradients, strict=True):
-                self._strategy.extended.update(variable, update, args=(gradient,), group=False)
-            self._optimizer.iterations.assign_add(1)
-
-        tf.cond(finite, apply, lambda: None)
+        tf.cond(finite, lambda: self._apply(gradients, factor, learning_rate), lambda: None)
         streak = tf.where(finite, tf.maximum(self._streak, 0) + 1, tf.minimum(self._streak, 0) - 1)
         self._streak.assign(streak)
         if self._scales_loss:
             growth = tf.where(streak % _UPDATES_BEFORE_DOUBLING == 0, 2.0, 1.0)
             self._loss_scale.assign(tf.maximum(scale * tf.where(finite, growth, 0.5), 1.0))
         return figures | {"gradient_norm": norm, "skipped_in_a_row": tf.maximum(-streak, 0)}
+
+    def _apply_gradients(self, gradients: list[Any], factor: tf.Tensor, learning_rate: tf.Tensor) -> None:
+        def update(variable: tf.Variable, gradient: tf.Tensor) -> None:
+            self._optimizer.update_step(gradient * factor, variable, learning_rate)
+
+        for weight, gradient in zip(self._weights, gradients, strict=True):
+            self._strategy.extended.update(weight.value, update, args=(gradient,), group=False)
+        self._optimizer.iterations.assign_add(1)
 
     def _accumulate(
         self, iterator: Any, step: tf.Tensor, scale: tf.Tensor
@@ -143,3 +143,7 @@ class Updater:
             tf.ensure_shape(tf.convert_to_tensor(g), w.shape) for g, w in zip(gradients, weights, strict=True)
         ]
         return dense, figures | {"words": tf.cast(batch["words"], tf.float32)}
+
+
+def _compiled(function: Callable[..., Any], with_xla: bool) -> Callable[..., Any]:
+    return tf.function(function, jit_compile=True) if with_xla else function

@@ -1,0 +1,58 @@
+"""What predict, embed and fill_mask share: batches of requests in, a JSON line each out."""
+
+import logging
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import IO, Any
+
+from charbert_tf.datasets.requests import Request, read_requests
+from charbert_tf.errors import InputError
+from charbert_tf.files.writing import json_line, replacing
+from charbert_tf.inference.batching import batches, prompt_batches
+from charbert_tf.progress import Progress
+from charbert_tf.settings.using import StreamSettings
+
+log = logging.getLogger(__name__)
+
+Row = dict[str, Any]
+
+
+def request_batches(settings: StreamSettings, pairs: bool = False) -> Iterator[list[Request]]:
+    source, target = Path(settings.input_file), Path(settings.output_file)
+    if "-" not in (settings.input_file, settings.output_file) and source.resolve() == target.resolve():
+        raise InputError(f"{target}: --output_file would replace the input; choose another")
+    requests = read_requests(settings.input_file, settings.input_format, settings, pairs)
+    group = batches if settings.input_file != "-" and source.is_file() else prompt_batches
+    if settings.input_file == "-" and sys.stdin.isatty():
+        log.info("Type a text a line. Ctrl-D ends.")
+    if settings.output_file == "-":  # a bar would be mixed up with the results
+        yield from group(requests, settings.batch_size)
+        return
+    count = 0
+    with Progress("Texts", None) as progress:
+        for batch in group(requests, settings.batch_size):
+            yield batch
+            count += len(batch)
+            progress.advance(len(batch))
+    log.info("Wrote %s results to %s.", f"{count:,}", target)
+
+
+def write_rows(batches_of_rows: Iterable[Iterable[Row]], output_file: str) -> None:
+    path = Path(output_file)
+    if output_file == "-":
+        _write(batches_of_rows, sys.stdout.buffer)
+    elif path.is_dir():
+        raise InputError(f"{path}: --output_file is a folder; name a file")
+    elif path.is_fifo() or path.is_char_device():  # such as /dev/null, which must not be renamed over
+        with path.open("wb") as stream:
+            _write(batches_of_rows, stream)
+    else:
+        with replacing(path.resolve()) as scratch, scratch.open("wb") as stream:
+            _write(batches_of_rows, stream)
+
+
+def _write(batches_of_rows: Iterable[Iterable[Row]], stream: IO[bytes]) -> None:
+    for rows in batches_of_rows:
+        stream.writelines(json_line(row).encode() for row in rows)
+        stream.flush()

@@ -1,0 +1,1 @@
+"""Uses a model from Python. The commands embed, predict and fill_mask stand on this too."""

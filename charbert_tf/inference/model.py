@@ -1,0 +1,107 @@
+"""`charbert_tf.load`, and what it returns."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import keras
+import numpy as np
+
+from charbert_tf.checkpoints.sources import open_model
+from charbert_tf.datasets.requests import Request, to_request
+from charbert_tf.errors import InputError
+from charbert_tf.inference import embeddings
+from charbert_tf.inference.batching import batches
+from charbert_tf.inference.embeddings import Embedding
+from charbert_tf.inference.filling import Candidates
+from charbert_tf.inference.parts import Parts
+from charbert_tf.inference.plain_inputs import plain_inputs
+from charbert_tf.inference.predictions import Predictions
+from charbert_tf.settings.using import VectorSettings
+from charbert_tf.text.special import MASK
+
+# A text; its words; a pair of texts, for a model of pairs; or a dict as a JSONL row has it.
+Text: TypeAlias = str | Sequence[str] | Mapping[str, Any]
+
+
+def load(source: str | os.PathLike[str]) -> "Model":
+    """Opens a model folder, a run's output_dir, a foreign checkpoint or a Hub id. No code in it is run."""
+    return Model(Parts(open_model(os.fspath(source)), os.fspath(source)))
+
+
+class Model:
+    """Made by `load`. Every method keeps the order of its inputs, and raises `InputError` on a bad one."""
+
+    def __init__(self, parts: Parts) -> None:
+        self._parts = parts
+
+    @property
+    def backbone(self) -> keras.Model:
+        """Takes what `preprocess` gives, and returns `sequence_output` and `pooled_output`."""
+        return self._parts.backbone
+
+    def preprocess(
+        self, texts: Iterable[Text], *, max_seq_length: int | None = None
+    ) -> dict[str, np.ndarray]:
+        """`input_ids` and `segment_ids` for `backbone`, from texts or from pairs of texts.
+
+        Rows are cut or padded to `max_seq_length`. Without it they are as long as the longest.
+        """
+        items = _listed(texts)
+        pairs = bool(items) and not isinstance(items[0], str)
+        examples = [request.example for request in _requests(items, pairs)]
+        return plain_inputs(self._parts.stored, self._parts.tokenizer, examples, max_seq_length)
+
+    def embed(
+        self,
+        texts: Iterable[Text],
+        *,
+        layers: int | Sequence[int] = -1,
+        combine: str = "concat",
+        pooling: str = "pooler",
+        batch_size: int = 32,
+    ) -> list[Embedding]:
+        """A vector for each word of each text, however long.
+
+        `layers` count from 0, the embeddings, or back from -1, and `combine` is concat, sum or mean.
+        `pooling` is pooler (BERT's tanh layer), cls, or mean (of the word vectors).
+        """
+        chosen = tuple(np.atleast_1d(layers).tolist())
+        settings = VectorSettings(layers=chosen, combine=combine, pooling=pooling)
+        examples = (request.example for request in _requests(_listed(texts), pairs=False))
+        return [
+            embedded.embedding
+            for batch in batches(examples, batch_size)
+            for embedded in embeddings.embed(self._parts.embedder, batch, settings)
+        ]
+
+    def predict(self, texts: Iterable[Text], *, batch_size: int = 32) -> list[dict[str, Any]]:
+        """The fine-tuned head's answer for each text. docs/using.md lists each task's keys."""
+        predictor = self._parts.predictor
+        predictions = Predictions(predictor, batch_size)
+        requests = _requests(_listed(texts), predictor.fine_tuned.pairs)
+        answers = [answer for batch in batches(requests, batch_size) for answer in predictions(batch)]
+        predictions.report()
+        return answers
+
+    def fill_mask(self, text: str, *, top_k: int = 5) -> list[Candidates]:
+        """For each [MASK] in `text`, its `top_k` likeliest words: dicts of `word` and `probability`."""
+        filler = self._parts.filler
+        if not isinstance(text, str) or MASK not in text:
+            raise InputError(f"fill_mask takes one text that holds {MASK}, not {text!r:.60}")
+        if top_k < 1:
+            raise InputError(f"top_k={top_k}: it must be at least 1")
+        return filler([to_request(text, "text", "", pairs=False).example.text], top_k)[0]
+
+    def __repr__(self) -> str:
+        return f"charbert_tf.load({self._parts.source!r})"
+
+
+def _listed(texts: Iterable[Text]) -> list[Text]:
+    """A lone text counts as a list of one, and not as a list of its characters."""
+    items = [texts] if isinstance(texts, str | Mapping) else list(texts)
+    return [item.tolist() if isinstance(item, np.ndarray) else item for item in items]
+
+
+def _requests(items: Sequence[Text], pairs: bool) -> Iterator[Request]:
+    return (to_request(item, f"texts[{index}]", str(index), pairs) for index, item in enumerate(items))

@@ -1,0 +1,43 @@
+"""The settings of the commands that apply a model to a stream of texts."""
+
+from dataclasses import dataclass
+
+from charbert_tf.settings.base import Settings, setting
+from charbert_tf.settings.data import ColumnSettings
+from charbert_tf.settings.small_commands import ModelSettings, WindowSettings
+
+
+@dataclass(frozen=True, kw_only=True)
+class StreamSettings(ColumnSettings, ModelSettings):
+    input_file: str = setting("-", "The texts; - is standard input.")
+    output_file: str = setting("-", "Where the results go, a JSON object a line; - is standard output.")
+    input_format: str = setting(
+        "auto",
+        "text: one a line, with a tab between the two of a pair. words: a line of words that are split "
+        "already. jsonl: an object a line. table: TSV or CSV. auto goes by the file's name and first line.",
+        choices=("auto", "text", "words", "jsonl", "table"),
+    )
+    batch_size: int = setting(32, "Texts read at once.", at_least=1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class VectorSettings(Settings):
+    layers: tuple[int, ...] = setting(
+        (-1,), "Which layers: 0 is the embeddings, 1 the first and -1 the last."
+    )
+    combine: str = setting("concat", "How several layers make one vector.", choices=("concat", "sum", "mean"))
+    pooling: str = setting(
+        "pooler",
+        "The vector of a whole text: BERT's tanh pooler, the vector of [CLS], or the mean of the words'.",
+        choices=("pooler", "cls", "mean"),
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class EmbedSettings(VectorSettings, WindowSettings, StreamSettings):
+    output_file: str = setting("-", "A .npz file, or else JSONL; - is standard output.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class FillMaskSettings(WindowSettings, StreamSettings):
+    top_k: int = setting(5, "Words to give for each [MASK].", at_least=1)

@@ -1,0 +1,74 @@
+"""Any kind of head, as a task of the training loop."""
+
+import dataclasses
+import itertools
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import tensorflow as tf
+
+from charbert_tf.checkpoints.folder import StoredModel
+from charbert_tf.checkpoints.weights import weights_of
+from charbert_tf.datasets.examples import Splits
+from charbert_tf.inputs.batches import Layout
+from charbert_tf.inputs.sequences import Sequences
+from charbert_tf.settings.finetune import FinetuneSettings
+from charbert_tf.tasks.kinds import kind_of
+from charbert_tf.tasks.task import Batch, Examples
+
+
+class FineTuning:
+    drawn_spec = tf.TensorSpec([None], tf.int64)
+
+    def __init__(self, start: StoredModel, data: Splits, settings: FinetuneSettings) -> None:
+        self._start, self._data, self._settings = start, data, settings
+        self.predictor = kind_of(settings.task)(start)
+        self.network, self.max_seq_length = self.predictor.network, self.predictor.max_seq_length
+        self._rows = self.predictor.features(data.train)  # an example, or a window of one
+        self._num_rows = int(self._rows["tokens"].nrows())
+        self.steps_an_epoch = math.ceil(self._num_rows / settings.train_batch_size)
+
+    def draw(self, first_step: int) -> Iterator[np.ndarray]:
+        """Indices of rows; -1 fills an epoch's last batch."""
+        first_epoch, skip = divmod(first_step, self.steps_an_epoch)
+        for epoch in itertools.count(first_epoch):
+            order = np.random.RandomState([self._settings.random_seed, epoch]).permutation(self._num_rows)
+            order = np.pad(order, (0, -len(order) % self._settings.train_batch_size), constant_values=-1)
+            yield from order.reshape(self.steps_an_epoch, -1)[skip:]
+            skip = 0
+
+    def examples(self, drawn: tf.Tensor, step: tf.Tensor) -> Examples:
+        rows = {name: tf.gather(values, tf.maximum(drawn, 0)) for name, values in self._rows.items()}
+        real, labels = tf.cast(drawn >= 0, tf.float32), rows["labels"]
+        has_many = isinstance(labels, tf.RaggedTensor)
+        num_labels = tf.reduce_sum(tf.cast(labels >= 0, tf.float32), axis=1) if has_many else 1.0
+        return rows | {"weights": real / tf.maximum(tf.reduce_sum(real * num_labels), 1)}
+
+    def batch(self, examples: Examples, layout: Layout) -> Batch:
+        sequences = Sequences(examples["tokens"], examples["segment_ids"])
+        inputs = self.predictor.inputs(sequences, layout, self.predictor.reads_every_token)
+        labels = examples["labels"]
+        if isinstance(labels, tf.RaggedTensor):
+            labels = labels.to_tensor(-1, shape=[None, tf.shape(inputs["example_ids"])[1]])
+        return {
+            "inputs": inputs,
+            "words": tf.size(sequences.tokens.values),
+            "lengths": sequences.tokens.row_lengths(),
+            "labels": labels,
+            "weights": examples["weights"],
+        }
+
+    def loss(self, batch: Batch, outputs: tf.Tensor) -> dict[str, tf.Tensor]:
+        each = self.predictor.losses(batch["labels"], outputs, batch["lengths"])
+        return {"loss": tf.reduce_sum(each * batch["weights"])}
+
+    def evaluate(self) -> dict[str, float]:
+        if not (dev := self._data.dev):
+            return {}
+        predictions = self.predictor.predict_all(dev, self._settings.eval_batch_size)
+        scores = self.predictor.score(dev, predictions, self._data.missed.get("dev", ()))
+        return {name: value for name, value in scores.items() if isinstance(value, float)}
+
+    def stored(self) -> StoredModel:
+        return dataclasses.replace(self._start, weights=weights_of(self.network), mlm_vocabulary=None)

@@ -1,0 +1,122 @@
+"""An IOB2 tag for each word, and so the entities of a text."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from charbert_tf.checkpoints.folder import StoredModel
+from charbert_tf.datasets.examples import Example
+from charbert_tf.inputs.sequences import NUM_SPECIAL_TOKENS, Sequences, columns, with_special_tokens
+from charbert_tf.inputs.windows import cut_windows, home_reads
+from charbert_tf.tasks.metrics import entity_scores, well_formed
+from charbert_tf.tasks.predictor import Prediction, Predictor
+from charbert_tf.tasks.reader import WORDS, Outputs, padded, ragged_strings
+from charbert_tf.tasks.task import Examples
+from charbert_tf.text.words import excerpts, split_words_with_offsets
+
+_ENTITY_FIELDS = {
+    "type": "entity_types",
+    "text": "entity_texts",
+    "start": "entity_starts",
+    "end": "entity_ends",
+    "probability": "entity_probabilities",
+}
+
+
+class Tagging(Predictor):
+    """A word is tagged at its first token. Each word within a user's word learns one, for raw text."""
+
+    reads_every_token = True
+
+    def __init__(self, model: StoredModel) -> None:
+        super().__init__(model)
+        self._tag_given = tf.function(self._tags_of_given, input_signature=[WORDS])
+
+    def features(self, examples: Sequence[Example]) -> Examples:
+        words, within = self.tokenizer.words_within(ragged_strings([example.words for example in examples]))
+        ids = {tag: id_ for id_, tag in enumerate(self.labels)}
+        tags = [tag for example in examples for tag in example.tags or ()]
+        own = np.array([ids[tag] for tag in tags], np.int32)
+        continued = np.array([ids[tag if tag == "O" else f"I{tag[1:]}"] for tag in tags], np.int32)
+        given = within.value_rowids().numpy()
+        word_labels = np.where(columns(within) == 0, own[given], continued[given])
+
+        sequences, reads = self._read(words)
+        nothing = tf.fill(tf.shape(sequences.tokens.values), -1)
+        labels = tf.tensor_scatter_nd_update(nothing, reads[:, None], word_labels)
+        return {**sequences._asdict(), "labels": sequences.tokens.with_values(labels)}
+
+    def losses(self, labels: tf.Tensor, logits: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
+        each = tf.nn.sparse_softmax_cross_entropy_with_logits(tf.maximum(labels, 0), logits)
+        return tf.reduce_sum(tf.where(labels >= 0, each, 0.0), axis=1)
+
+    def serve(self, *texts: tf.Tensor) -> Outputs:
+        """An entity begins at a B-, or at an I- that continues none, as in the CoNLL scorer."""
+        words, starts, ends = split_words_with_offsets(texts[0], self.tokenizer.lower_case)
+        probabilities = self._probabilities(words)  # [all words, tags]
+        tag = tf.argmax(probabilities, 1)
+        kind = tf.gather([label[2:] for label in self.labels], tag)  # "" outside an entity
+        inside = kind != ""
+        begins = tf.gather([label.startswith("B") for label in self.labels], tag) | (columns(words) == 0)
+        begins = inside & (begins | (kind != tf.pad(kind, [[1, 0]], constant_values="")[:-1]))
+
+        first = tf.where(begins)[:, 0]  # [entities] as are those below
+        entity = tf.where(inside, tf.cumsum(tf.cast(begins, tf.int32)) - 1, -1)
+        last = tf.math.unsorted_segment_max(tf.range(tf.size(tag)), entity, tf.size(first))
+        row = tf.gather(words.value_rowids(), first)
+        start, end = tf.gather(starts.values, first), tf.gather(ends.values, last)
+        confidence = tf.math.unsorted_segment_mean(tf.reduce_max(probabilities, 1), entity, tf.size(first))
+        by_text = tf.RaggedTensor.from_value_rowids(row, row, words.nrows(), validate=False)
+        values = (tf.gather(kind, first), excerpts(texts[0], row, start, end), start, end, confidence)
+        outputs = {
+            name: padded(by_text.with_values(column), filler)
+            for name, column, filler in zip(
+                _ENTITY_FIELDS.values(), values, ("", "", -1, -1, 0.0), strict=True
+            )
+        }
+        return outputs | {"num_entities": tf.cast(by_text.row_lengths(), tf.int32)}
+
+    def predict(self, examples: Sequence[Example]) -> list[Prediction]:
+        """`tags` for an example that comes as words, and `entities` for one that comes as text."""
+        as_words = [example.words for example in examples if example.words is not None]
+        as_text = [example for example in examples if example.words is None]
+        tags = iter(self._tag_given(ragged_strings(as_words)).to_list() if as_words else ())
+        rows = iter(self.served(as_text) if as_text else ())
+        return [
+            {"entities": _entities(next(rows))}
+            if example.words is None
+            else {"tags": well_formed([self.labels[id_] for id_ in next(tags)])}
+            for example in examples
+        ]
+
+    def score(
+        self, examples: Sequence[Example], predictions: Sequence[Prediction], missed: Sequence[str]
+    ) -> dict[str, Any]:
+        return entity_scores(
+            [example.tags or () for example in examples], [row["tags"] for row in predictions]
+        )
+
+    def _tags_of_given(self, given: tf.RaggedTensor) -> tf.RaggedTensor:
+        words, within = self.tokenizer.words_within(given)
+        return given.with_values(tf.gather(tf.argmax(self._probabilities(words), 1), within.row_starts()))
+
+    def _probabilities(self, words: tf.RaggedTensor) -> tf.Tensor:
+        sequences, reads = self._read(words)
+        logits = tf.ensure_shape(self.each_token(self.network, sequences), [None, len(self.labels)])
+        return tf.nn.softmax(tf.gather(logits, reads))
+
+    def _read(self, words: tf.RaggedTensor) -> tuple[Sequences, tf.Tensor]:
+        """The windows, and where among their tokens each word is read."""
+        tokens, by_word = self.tokenizer.split(words)
+        windows = cut_windows(tokens, self.max_seq_length - NUM_SPECIAL_TOKENS, self.fine_tuned.doc_stride)
+        sequences = with_special_tokens(tf.gather(tokens.values, windows.places))
+        return sequences, tf.gather(home_reads(windows, sequences), by_word.row_starts())
+
+
+def _entities(row: dict[str, Any]) -> list[dict[str, Any]]:
+    return [
+        {field: row[name][index] for field, name in _ENTITY_FIELDS.items()}
+        for index in range(row["num_entities"])
+    ]

@@ -1,0 +1,122 @@
+"""The authors' outputs, loss and gradients, on the plain path, the fast path and the fast path for XLA."""
+
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from charbert_tf.checkpoints.configs import read_size
+from charbert_tf.checkpoints.foreign_config import config_from_foreign
+from charbert_tf.checkpoints.torch_layout import from_torch_layout, to_torch_layout
+from charbert_tf.checkpoints.weights import load_weights
+from charbert_tf.inputs.batches import Batcher, Layout
+from charbert_tf.modeling.backbone import Backbone, by_example
+from charbert_tf.modeling.networks import Pretrainer
+
+LAYOUTS = {"plain": Layout(fast=False), "fast": Layout(), "rounded": Layout(fixed_width=32)}
+each_layout = pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
+
+
+@pytest.fixture(scope="module")
+def expected(reference):
+    return reference("model")
+
+
+@pytest.fixture(scope="module")
+def network(expected):
+    tensors = {}
+    for entry in expected["tensors"]:
+        normal = np.random.RandomState(
+            zlib.crc32((expected["salt"] + entry["name"]).encode())
+        ).standard_normal(entry["shape"])
+        tensors[entry["name"]] = (normal * entry["scale"] + entry["offset"]).astype("float32")
+    config = config_from_foreign(expected["config"], Path("model.json"), True)
+    network = Pretrainer(config, len(tensors["cls.predictions.bias"]))
+    load_weights(network, from_torch_layout(tensors, config, "model.json", None), "model.json")
+    return network
+
+
+def batch_of(network, expected, layout, read_all=False):
+    examples = expected["examples"]
+    positions = [
+        [m["position"] for m in expected["masked"] if m["example"] == row] for row in range(len(examples))
+    ]
+    columns = ([e["words"] for e in examples], [e["segment_ids"] for e in examples], positions)
+    return Batcher(network.backbone.config, None, layout)(
+        *map(tf.ragged.constant, columns), read_all=read_all
+    )
+
+
+def loss_and_gradients(network, expected, layout):
+    labels = {
+        "masked_lm": [m["target"] for m in expected["masked"]],
+        "next_sentence": expected["next_sentence_targets"],
+    }
+    with tf.GradientTape() as tape:
+        logits = network(batch_of(network, expected, layout))
+        loss = sum(
+            tf.reduce_mean(tf.nn.sparse_softmax_cross_entropy_with_logits(labels[k], logits[k]))
+            for k in labels
+        )
+    gradients = tape.gradient(loss, network.trainable_weights)
+    paths = (weight.path for weight in network.trainable_weights)
+    return (
+        loss,
+        logits,
+        {path: tf.convert_to_tensor(g).numpy() for path, g in zip(paths, gradients, strict=True)},
+    )
+
+
+@each_layout
+def test_outputs(network, expected, layout):
+    batch = batch_of(network, expected, layout, read_all=True)
+    outputs = network.backbone(batch)
+    sequences = by_example(outputs["sequence_output"], batch["first_reads"])
+    for row, example in enumerate(expected["examples"]):
+        np.testing.assert_allclose(
+            sequences[row, : len(example["words"])], example["sequence_output"], rtol=0, atol=1e-4
+        )
+        np.testing.assert_allclose(outputs["pooled_output"][row], example["pooled_output"], rtol=0, atol=1e-4)
+
+
+@each_layout
+def test_logits_loss_and_gradient_norms(network, expected, layout):
+    loss, logits, gradients = loss_and_gradients(network, expected, layout)
+    np.testing.assert_allclose(
+        logits["masked_lm"], [m["logits"] for m in expected["masked"]], rtol=0, atol=1e-4
+    )
+    next_sentence = [example["next_sentence_logits"] for example in expected["examples"]]
+    np.testing.assert_allclose(logits["next_sentence"], next_sentence, rtol=0, atol=1e-4)
+    assert float(loss) == pytest.approx(expected["loss"], abs=1e-4)
+    theirs = to_torch_layout(gradients, network.backbone.config)
+    for entry in expected["tensors"]:
+        norm = np.linalg.norm(theirs[entry["name"]].astype("float64"))
+        assert norm == pytest.approx(entry["gradient_norm"], rel=1e-3, abs=1e-6), entry["name"]
+
+
+def test_the_fast_path_does_less_and_gives_the_plain_paths_gradients(network, expected):
+    fast, plain = (batch_of(network, expected, LAYOUTS[name]) for name in ("rounded", "plain"))
+    assert len(fast["input_ids"]) < len(plain["input_ids"])
+    table = batch_of(network, expected, Layout())["word_table"]
+    assert sum(map(len, table)) == len({word for e in expected["examples"] for word in e["words"]})
+    wanted = loss_and_gradients(network, expected, LAYOUTS["plain"])[2]
+    for name in ("fast", "rounded"):
+        for path, gradient in loss_and_gradients(network, expected, LAYOUTS[name])[2].items():
+            np.testing.assert_allclose(gradient, wanted[path], rtol=0, atol=2e-5, err_msg=path)
+
+
+def test_trimming_changes_no_word_of_any_length(network):
+    words = tf.ragged.constant([["".join(chr(97 + (i * n) % 26) for i in range(n)) for n in range(1, 52)]])
+    fast, plain = (
+        network.backbone(Batcher(network.backbone.config, None, Layout(fast))(words, read_all=True))[
+            "sequence_output"
+        ]
+        for fast in (True, False)
+    )
+    np.testing.assert_allclose(fast, plain, rtol=0, atol=1e-4)
+
+
+def test_base_size_has_the_papers_parameters():
+    assert Backbone(read_size("base")).count_params() == 104_603_760

@@ -1,0 +1,48 @@
+import keras
+import numpy as np
+import pytest
+
+from charbert_tf.training.hardware import best_precision
+from charbert_tf.training.optimizers import AdamW, Lamb
+from charbert_tf.training.schedule import Schedule
+
+
+def test_lamb_equals_tensorflow_addons(reference):
+    expected = reference("lamb")
+    weights = {
+        name: keras.Variable(np.array(value, "float32"))
+        for name, value in expected["initial_weights"].items()
+    }
+    optimizer = Lamb(expected["settings"]["learning_rate"], expected["settings"]["weight_decay"])
+    for step in expected["steps"]:
+        optimizer.apply(
+            [np.array(step["gradients"][name], "float32") for name in weights], list(weights.values())
+        )
+        for name, weight in weights.items():
+            np.testing.assert_allclose(weight, step["weights_after"][name], rtol=0, atol=1e-6)
+
+
+def test_adamw_equals_keras_with_vectors_exempt_from_decay():
+    rng = np.random.RandomState(0)
+    ours, theirs = ([keras.Variable(np.ones(shape, "float32")) for shape in ((2, 3), (3,))] for _ in range(2))
+    optimizers = AdamW(0.01, 0.1, epsilon=1e-12), keras.optimizers.AdamW(0.01, 0.1, epsilon=1e-12)
+    optimizers[1].exclude_from_weight_decay(var_list=theirs[1:])
+    for _ in range(4):
+        gradients = [rng.standard_normal(weight.shape).astype("float32") for weight in ours]
+        for optimizer, weights in zip(optimizers, (ours, theirs), strict=True):
+            optimizer.apply(gradients, weights)
+    for one, other in zip(ours, theirs, strict=True):
+        np.testing.assert_allclose(one, other, rtol=0, atol=1e-6)
+
+
+def test_the_schedule_warms_up_and_then_falls_by_the_root():
+    schedule = Schedule(2.0, 100, 0.1, power=0.5)
+    assert [schedule(step) for step in (0, 4, 9, 36, 99)] == pytest.approx([0.2, 1.0, 2.0, 1.6, 0.2])
+
+
+@pytest.mark.parametrize(
+    ("gpus", "precision"),
+    [([], "float32"), ([(6, 1)], "float32"), ([(7, 0), (8, 0)], "float16"), ([(9, 0)], "bfloat16")],
+)
+def test_the_precision_suits_the_oldest_gpu(gpus, precision):
+    assert best_precision(gpus) == precision
