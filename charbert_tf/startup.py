@@ -1,9 +1,11 @@
 """Sets up a process of our own for TensorFlow. A user's Python program is left as it is."""
 
+import contextlib
 import ctypes
 import logging
 import os
 import platform
+from collections.abc import Iterator
 
 # The numbers of glibc's mallopt parameters.
 _TRIM_THRESHOLD, _MMAP_MAX, _ARENA_MAX = -1, -4, -8
@@ -14,7 +16,8 @@ def start_tensorflow(use_gpus: bool = True, threads: int | None = None) -> None:
     _keep_freed_memory()
     silent = os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") == "3"
     os.environ["KERAS_BACKEND"] = "tensorflow"
-    import tensorflow as tf
+    with _native_messages_hidden() if silent else contextlib.nullcontext():
+        import tensorflow as tf
 
     if silent:
         tf.get_logger().setLevel(logging.ERROR)
@@ -24,6 +27,19 @@ def start_tensorflow(use_gpus: bool = True, threads: int | None = None) -> None:
     if threads:
         tf.config.threading.set_intra_op_parallelism_threads(threads)
         tf.config.threading.set_inter_op_parallelism_threads(threads)
+
+
+@contextlib.contextmanager
+def _native_messages_hidden() -> Iterator[None]:
+    """While its libraries load, TensorFlow writes to standard error before it has read the log level."""
+    standard_error, nowhere = os.dup(2), os.open(os.devnull, os.O_WRONLY)
+    os.dup2(nowhere, 2)
+    try:
+        yield
+    finally:
+        os.dup2(standard_error, 2)
+        os.close(standard_error)
+        os.close(nowhere)
 
 
 def _keep_freed_memory() -> None:

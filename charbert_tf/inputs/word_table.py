@@ -24,7 +24,9 @@ def word_table(
     order = tf.argsort(lengths, direction="DESCENDING", stable=True)
     too_long_for_next = [tf.math.count_nonzero(lengths > most, dtype=tf.int32) for most in _GROUP_BYTES[1:]]
     ends = tf.stack([*too_long_for_next, tf.size(distinct)])
-    if size_step is not None:
+    if size_step is None:
+        ends += tf.range(1, len(_GROUP_BYTES) + 1)  # oneDNN convolves a group of no words to the wrong shape
+    else:
         size = round_up(tf.reduce_max(ends * 16 // _SIXTEENTHS + 1), round_up(size_step, 16))
         ends = size // 16 * _SIXTEENTHS
 

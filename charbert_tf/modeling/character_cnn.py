@@ -45,7 +45,7 @@ class MaxConvolution(keras.Layer):
     def call(self, characters: Tensor) -> Tensor:
         responses = ops.conv(characters, self.kernel)  # [words, windows, filters]
         # The bias does not move the maximum, so it is added once a word and not once a window.
-        return ops.amax(responses, axis=1) + self.bias  # [words, filters]; `max` refuses a group of no words
+        return ops.max(responses, axis=1) + self.bias  # [words, filters]
 
 
 class CharacterCNN(keras.Layer):
