@@ -11,13 +11,13 @@ hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=60
 )
 hypothesis.settings.load_profile("seeded")
-pytest_plugins = ["tests.trained"]
+pytest_plugins = ["tests.trained", "tests.tuned"]
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 
 def pytest_collection_finish():
-    """Two logical devices. They must be made before the first op runs, so no test module runs one on import."""
+    """Two logical devices. They must precede the first op, so no test module runs one on import."""
     if tf := sys.modules.get("tensorflow"):
         tf.config.set_visible_devices([], "GPU")
         cpu = tf.config.list_physical_devices("CPU")[0]

@@ -71,8 +71,8 @@ def test_the_second_phase_goes_on_with_the_moments(charbert, pretrained, corpus,
     charbert(
         "prepare", input_file=corpus, output_dir=tmp_path / "long", max_seq_length=64, held_out_fraction=0.1
     )
-    charbert("pretrain", "--keep_optimizer", init_checkpoint=pretrained, input_file=tmp_path / "long", output_dir=tmp_path / "run",
-             num_train_steps=1, train_batch_size=4, masks="stored")  # fmt: skip
+    charbert("pretrain", "--keep_optimizer", init_checkpoint=pretrained, input_file=tmp_path / "long",
+             output_dir=tmp_path / "run", num_train_steps=1, train_batch_size=4, masks="stored")  # fmt: skip
     (_, before), (position, after) = (
         snapshots.latest(run / "checkpoints") for run in (pretrained, tmp_path / "run")
     )
