@@ -8,6 +8,7 @@ from charbert_tf.cli import flags
 from charbert_tf.cli.commands import COMMANDS
 from charbert_tf.files.packaged import CONFIGS_DIR
 from charbert_tf.settings.finetune import FinetuneSettings
+from charbert_tf.settings.prepare import PrepareSettings
 from charbert_tf.settings.pretrain import PretrainSettings
 
 PLACES = ["--input_file=records", "--output_dir=run", "--init_checkpoint=model"]
@@ -24,7 +25,9 @@ def test_the_example_in_each_help_is_a_valid_command(charbert, name):
 def test_every_flagfile_is_valid_from_any_folder(path, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     arguments = [f"--flagfile=configs/{path.name}", "--model="]
-    if "--task=" in path.read_text():
+    if "prepare" in path.name:
+        assert flags.parse(PrepareSettings, [arguments[0], *PLACES[:2]]).do_lower_case
+    elif "--task=" in path.read_text():
         assert flags.parse(FinetuneSettings, arguments).task in path.name
     else:
         assert flags.parse(PretrainSettings, [*arguments, *PLACES]).num_train_steps > 0
