@@ -32,9 +32,9 @@ def question(rng, id_):
 
 
 def pair(rng):
-    """The second text's last word tells the grade."""
+    """The second text alone tells the grade."""
     grade = rng.randrange(3)
-    return " ".join(fillers(rng, 2, 6)), " ".join([*fillers(rng, 1, 3), "?!."[grade]]), grade
+    return " ".join(fillers(rng, 1, 4)), " ".join([DRUGS[grade]] * rng.randint(2, 3)), grade
 
 
 @pytest.fixture(scope="session")

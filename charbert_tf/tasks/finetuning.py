@@ -50,7 +50,7 @@ class FineTuning:
         inputs = self.predictor.inputs(sequences, layout, self.predictor.reads_every_token)
         labels = examples["labels"]
         if isinstance(labels, tf.RaggedTensor):
-            labels = labels.to_tensor(-1, shape=[None, tf.shape(inputs["example_ids"])[1]])
+            labels = labels.to_tensor(-1, shape=tf.stack([-1, tf.shape(inputs["example_ids"])[1]]))
         return {
             "inputs": inputs,
             "words": tf.size(sequences.tokens.values),

@@ -70,4 +70,5 @@ def ragged_strings(rows: Sequence[Sequence[str] | None]) -> tf.RaggedTensor:
 def padded(rows: tf.RaggedTensor, filler: Any) -> tf.Tensor:
     """At least one column wide: TF Serving's JSON rows cannot show a tensor that has no values."""
     width = tf.reduce_max(tf.pad(rows.row_lengths(), [[0, 1]], constant_values=1))
-    return rows.to_tensor(filler, shape=[None, width, *rows.shape[2:]])
+    dense = rows.to_tensor(filler, shape=tf.stack([-1, width, *rows.shape[2:]]))
+    return tf.ensure_shape(dense, [None, None, *rows.shape[2:]])

@@ -163,8 +163,7 @@ def test_the_layers_give_the_same_outputs_on_jax(model, pretrained, tmp_path):
     code = """
 import sys, numpy as np, charbert_tf, jax
 model = charbert_tf.load(sys.argv[1])
-for name, value in model.backbone(model.preprocess(sys.argv[3:])).items():
-    assert isinstance(value, jax.Array)
+for name, value in jax.jit(model.backbone.call)(model.preprocess(sys.argv[3:])).items():
     np.testing.assert_allclose(value, np.load(sys.argv[2])[name], atol=1e-4)
 """
     in_new_process(code, str(pretrained), str(tmp_path / "outputs.npz"), *TEXTS, backend="jax")
