@@ -34,7 +34,7 @@ def question(rng, id_):
 def pair(rng):
     """The second text alone tells the grade."""
     grade = rng.randrange(3)
-    return " ".join(fillers(rng, 1, 4)), " ".join([DRUGS[grade]] * rng.randint(2, 3)), grade
+    return " ".join(fillers(rng, 1, 4)), " ".join([("xxxx", "qq", "777")[grade]] * rng.randint(2, 3)), grade
 
 
 @pytest.fixture(scope="session")
