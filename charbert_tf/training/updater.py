@@ -23,11 +23,18 @@ Figures = dict[str, tf.Tensor]
 
 class Updater:
     def __init__(
-        self, task: Task, optimizer: AdamW, hardware: Hardware, accumulation_steps: int, seed: int
+        self,
+        task: Task,
+        optimizer: AdamW,
+        hardware: Hardware,
+        accumulation_steps: int,
+        seed: int,
+        cnn_rate_scale: float = 1.0,
     ) -> None:
         self._task, self._optimizer, self._strategy = task, optimizer, hardware.strategy
         self._accumulation_steps, self._seed = accumulation_steps, seed
         self._weights = task.network.trainable_variables
+        self._rate_scales = [cnn_rate_scale if "/character_cnn/" in w.path else 1.0 for w in self._weights]
         with self._strategy.scope():
             optimizer.build(self._weights)
         self._scales_loss = hardware.precision == "float16"
@@ -86,11 +93,11 @@ class Updater:
         return figures | {"gradient_norm": norm, "skipped_in_a_row": tf.maximum(-streak, 0)}
 
     def _apply_gradients(self, gradients: list[Any], factor: tf.Tensor, learning_rate: tf.Tensor) -> None:
-        def update(variable: tf.Variable, gradient: tf.Tensor) -> None:
-            self._optimizer.update_step(gradient * factor, variable, learning_rate)
+        def update(variable: tf.Variable, gradient: tf.Tensor, scale: float) -> None:
+            self._optimizer.update_step(gradient * factor, variable, learning_rate * scale)
 
-        for weight, gradient in zip(self._weights, gradients, strict=True):
-            self._strategy.extended.update(weight.value, update, args=(gradient,), group=False)
+        for weight, gradient, scale in zip(self._weights, gradients, self._rate_scales, strict=True):
+            self._strategy.extended.update(weight.value, update, args=(gradient, scale), group=False)
         self._optimizer.iterations.assign_add(1)
 
     def _accumulate(
