@@ -68,7 +68,7 @@ def _train(settings: FinetuneSettings, folder: RunFolder, data: Splits, data_sha
         evaluate_every=task.steps_an_epoch,
         keep_best=TASKS[settings.task].best_by,
         fast_path=settings.fast_path,
-        cnn_rate_scale=settings.cnn_rate_scale,
+        embedder_rate_scale=settings.embedder_rate_scale,
     )
     position = train(task, recipe, settings, hardware, data_sha256)
     step = kept_step(position, recipe)

@@ -14,7 +14,7 @@ from charbert_tf.settings.graft import GraftSettings
 from charbert_tf.tasks.grafting import Grafting
 from charbert_tf.training.hardware import find_hardware
 from charbert_tf.training.loop import Recipe, train
-from charbert_tf.training.optimizers import AdamW
+from charbert_tf.training.optimizers import Muon
 from charbert_tf.training.run_folder import RunFolder
 from charbert_tf.training.schedule import Schedule
 from data_prep.counting import count_words
@@ -49,7 +49,7 @@ def graft(settings: GraftSettings) -> dict[str, Any]:
     if bert.fine_tuned:
         log.warning("%s: its %s head is left behind; fine-tune the graft", source, bert.fine_tuned.task)
     schedule = Schedule(settings.learning_rate, settings.num_train_steps, settings.warmup_proportion)
-    recipe = Recipe("Grafting", AdamW, schedule, evaluate_every=settings.save_checkpoints_steps)
+    recipe = Recipe("Grafting", Muon, schedule, evaluate_every=settings.save_checkpoints_steps)
     position = train(task, recipe, settings, hardware, data_sha256)
     results = {
         "fit": {name: value for name, value in position.evaluations[-1].items() if name != "step"},

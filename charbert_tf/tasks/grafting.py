@@ -19,6 +19,7 @@ from charbert_tf.tasks.task import Batch, Examples
 from charbert_tf.text.misspellings import misspell
 
 _SHORTEST_MISSPELT = 3  # a slip in a shorter word leaves too little of it
+_FREQUENCY_POWER = 0.65  # common words are fitted closely, and rare ones still come up
 _WORDS_SCORED = 2000
 
 
@@ -32,8 +33,7 @@ class Grafting:
         features = settings.cnn_features or default_cnn_features(bert.config.hidden_size)
         self._config = grafted_config(bert.config, features, settings.num_highway_layers)
 
-        # By the root of its frequency: common words are fitted closely, and rare ones still come up.
-        chances = np.where(lexicon.held_out, 0, np.sqrt(lexicon.shares))
+        chances = np.where(lexicon.held_out, 0, lexicon.shares**_FREQUENCY_POWER)
         self._cumulative = np.cumsum(chances / chances.sum())
         # Over the root of their number, the sum of unrelated pieces is as long as one piece.
         vectors = lexicon.summed(bert.weights[WORDPIECE_TABLE], power=0.5)

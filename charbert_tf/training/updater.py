@@ -17,6 +17,7 @@ _MAX_GRADIENT_NORM = 1.0
 _FIRST_LOSS_SCALE = 2.0**15
 _UPDATES_BEFORE_DOUBLING = 1000
 _FEWEST_WEIGHTS_WORTH_FUSING = 500_000
+_EMBEDDERS = ("backbone/character_cnn/", "backbone/wordpieces/")
 
 Figures = dict[str, tf.Tensor]
 
@@ -29,12 +30,14 @@ class Updater:
         hardware: Hardware,
         accumulation_steps: int,
         seed: int,
-        cnn_rate_scale: float = 1.0,
+        embedder_rate_scale: float = 1.0,
     ) -> None:
         self._task, self._optimizer, self._strategy = task, optimizer, hardware.strategy
         self._accumulation_steps, self._seed = accumulation_steps, seed
         self._weights = task.network.trainable_variables
-        self._rate_scales = [cnn_rate_scale if "/character_cnn/" in w.path else 1.0 for w in self._weights]
+        self._rate_scales = [
+            embedder_rate_scale if w.path.startswith(_EMBEDDERS) else 1.0 for w in self._weights
+        ]
         with self._strategy.scope():
             optimizer.build(self._weights)
         self._scales_loss = hardware.precision == "float16"
