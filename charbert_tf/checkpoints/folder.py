@@ -53,6 +53,7 @@ class StoredModel:
     wordpieces: tuple[str, ...] | None = None  # a wordpiece model's input, and its MLM head's output
     fine_tuned: FineTuned | None = None
     trained_length: int | None = None  # the longest sequences it was pre-trained on here, if it began here
+    grafted: bool = False  # its CNN was fitted to a wordpiece table, and has not been pre-trained since
 
     @property
     def is_fine_tuned(self) -> bool:
@@ -81,6 +82,7 @@ def write_model(model: StoredModel, folder: Path) -> None:
             "format_version": FORMAT_VERSION,
             "do_lower_case": model.do_lower_case,
             "trained_length": model.trained_length,
+            "grafted": model.grafted,
             "model": dataclasses.asdict(model.config),
             "fine_tuned": dataclasses.asdict(model.fine_tuned) if model.fine_tuned else None,
         }
@@ -112,4 +114,5 @@ def read_model(folder: Path) -> StoredModel:
         wordpieces=None if config.reads_characters else read_vocabulary(folder / _WORDPIECES_FILE),
         fine_tuned=fine_tuned_from_json(fine_tuned, path) if fine_tuned else None,
         trained_length=description.get("trained_length"),
+        grafted=description.get("grafted") is True,
     )

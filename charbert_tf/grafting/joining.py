@@ -34,7 +34,7 @@ def join(
     table = weights.pop(WORDPIECE_TABLE)
     weights |= {name: weights[name] * np.float32(scale) for name in _ADDED_TO_WORDS}
     weights |= {f"backbone/{name}": value for name, value in cnn.items()}
-    graft = StoredModel(config, weights, bert.do_lower_case, trained_length=bert.trained_length)
+    graft = StoredModel(config, weights, bert.do_lower_case, trained_length=bert.trained_length, grafted=True)
     if not bert.has("masked_word_head"):
         return graft
 

@@ -23,6 +23,7 @@ from charbert_tf.settings.finetune import FinetuneSettings
 from charbert_tf.settings.task_table import TASKS
 from charbert_tf.tasks.finetuning import FineTuning
 from charbert_tf.tasks.kinds import trained_predictor
+from charbert_tf.training.embedder_optimizers import FrozenEmbedder, ProjectionOnly
 from charbert_tf.training.hardware import find_hardware
 from charbert_tf.training.loop import Recipe, kept_step, train
 from charbert_tf.training.optimizers import AdamW
@@ -55,6 +56,7 @@ def _train(settings: FinetuneSettings, folder: RunFolder, data: Splits, data_sha
     source = settings.init_checkpoint or (None if settings.model else AUTHORS_MEDICAL_MODEL)
     name = source or settings.model or ""
     start = with_head(_open(settings, source), name, data, settings)
+    optimizer = _optimizer(start, settings)
     with hardware.building(settings.random_seed):
         task = FineTuning(start, data, settings)
     load_weights(task.network, start.weights, name)
@@ -63,12 +65,11 @@ def _train(settings: FinetuneSettings, folder: RunFolder, data: Splits, data_sha
     steps = math.ceil(settings.num_train_epochs * task.steps_an_epoch)
     recipe = Recipe(
         "Fine-tuning",
-        AdamW,
+        optimizer,
         Schedule(settings.learning_rate, steps, settings.warmup_proportion),
         evaluate_every=task.steps_an_epoch,
         keep_best=TASKS[settings.task].best_by,
         fast_path=settings.fast_path,
-        embedder_rate_scale=settings.embedder_rate_scale,
     )
     position = train(task, recipe, settings, hardware, data_sha256)
     step = kept_step(position, recipe)
@@ -77,6 +78,16 @@ def _train(settings: FinetuneSettings, folder: RunFolder, data: Splits, data_sha
         "kept_epoch": math.ceil(step / task.steps_an_epoch),
         "evaluations": position.evaluations,
     }
+
+
+def _optimizer(model: StoredModel, settings: FinetuneSettings) -> type[AdamW]:
+    part = settings.tune_embedder
+    if part == "auto" and model.grafted:
+        log.info("This is a graft, so of its CNN only the projection is tuned; see --tune_embedder.")
+        return ProjectionOnly
+    if part == "projection" and not model.config.reads_characters:
+        raise InputError("--tune_embedder=projection: a wordpiece model has none")
+    return {"projection": ProjectionOnly, "none": FrozenEmbedder}.get(part, AdamW)
 
 
 def _score_only(settings: FinetuneSettings, folder: RunFolder) -> dict[str, Any]:

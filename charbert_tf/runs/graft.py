@@ -12,9 +12,9 @@ from charbert_tf.errors import InputError
 from charbert_tf.grafting.lexicon import SPECIAL_TOKENS, build_lexicon
 from charbert_tf.settings.graft import GraftSettings
 from charbert_tf.tasks.grafting import Grafting
+from charbert_tf.training.embedder_optimizers import Muon
 from charbert_tf.training.hardware import find_hardware
 from charbert_tf.training.loop import Recipe, train
-from charbert_tf.training.optimizers import Muon
 from charbert_tf.training.run_folder import RunFolder
 from charbert_tf.training.schedule import Schedule
 from data_prep.counting import count_words

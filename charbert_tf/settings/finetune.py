@@ -23,10 +23,10 @@ class FinetuneSettings(DataSettings, EncoderTrainingSettings):
         "", "Where the run goes (output/TASK). The same command again resumes it.", may_change=True
     )
     learning_rate: float = with_default(TrainingSettings, "learning_rate", 3e-5)
-    embedder_rate_scale: float = setting(
-        1.0,
-        "The share of the learning rate that the character CNN, or the wordpiece table, gets.",
-        at_least=0,
+    tune_embedder: str = setting(
+        "auto",
+        "What to train of the character CNN or wordpiece table. auto: a graft's projection, otherwise all.",
+        choices=("auto", "all", "projection", "none"),
     )
     weight_decay: float = with_default(TrainingSettings, "weight_decay", 0.1)
     num_train_epochs: float = setting(15.0, "Passes over the training set.", above=0)

@@ -105,7 +105,12 @@ class Pretraining:
         earlier = self._start.trained_length if self._start.weights else 0
         length = None if earlier is None else max(earlier, self.max_seq_length)
         return dataclasses.replace(
-            self._start, weights=weights, mlm_vocabulary=vocabulary, fine_tuned=None, trained_length=length
+            self._start,
+            weights=weights,
+            mlm_vocabulary=vocabulary,
+            fine_tuned=None,
+            trained_length=length,
+            grafted=False,
         )
 
     def _held_out_batches(self) -> Iterator[np.ndarray]:

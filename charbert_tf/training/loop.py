@@ -37,7 +37,6 @@ class Recipe:
     evaluate_every: int
     keep_best: str | None = None  # the figure whose highest value picks the model; otherwise the last is kept
     fast_path: bool = True
-    embedder_rate_scale: float = 1.0  # the share of the rate that the CNN or wordpiece table gets
     moments_from: Path | None = None  # the checkpoints of a run whose optimizer goes on here
 
 
@@ -49,9 +48,7 @@ def train(
     accumulation_steps = hardware.accumulation_steps(settings, task.max_seq_length)
     with hardware.strategy.scope():
         optimizer = recipe.optimizer(decay_rate=settings.weight_decay)
-    updater = Updater(
-        task, optimizer, hardware, accumulation_steps, settings.random_seed, recipe.embedder_rate_scale
-    )
+    updater = Updater(task, optimizer, hardware, accumulation_steps, settings.random_seed)
     position = _resume(updater, folder, recipe)
     resolved = {
         "num_train_steps": total,

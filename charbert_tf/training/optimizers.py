@@ -1,4 +1,4 @@
-"""BERT's AdamW, and two variations on its update: LAMB as the authors ran it, and Muon for grafting.
+"""LAMB as the authors ran it, and BERT's AdamW, which is LAMB without the trust ratio.
 
 `keras.optimizers.Lamb` decays outside the trust ratio and cannot exempt a variable from that ratio.
 """
@@ -52,11 +52,18 @@ class AdamW(keras.optimizers.Optimizer):
         update = momentum / (correction_1 * (ops.sqrt(velocity / correction_2) + self.epsilon))
         rate = ops.cast(learning_rate, gradient.dtype)
         if len(variable.shape) > 1:
-            update = self._direction(update, gradient, momentum) + self.decay_rate * variable
+            ahead = self.beta_1 * momentum + (1 - self.beta_1) * gradient
+            path = self._trainable_variables[index].path
+            update = self._direction(path, update, ahead) + self.decay_rate * variable
             rate *= self._trust(variable, update)
         self.assign_sub(variable, rate * update)
 
-    def _direction(self, adam: Tensor, gradient: Tensor, momentum: Tensor) -> Tensor:
+    def trains(self, path: str) -> bool:
+        """Our loop computes no gradient for a weight that is not trained."""
+        return True
+
+    def _direction(self, path: str, adam: Tensor, momentum: Tensor) -> Tensor:
+        """Of a matrix, given Adam's own and Nesterov's momentum."""
         return adam
 
     def _trust(self, variable: keras.Variable, update: Tensor) -> Tensor:
@@ -73,27 +80,3 @@ class Lamb(AdamW):
     def _trust(self, variable: keras.Variable, update: Tensor) -> Tensor:
         weight_norm, update_norm = (ops.sqrt(ops.sum(ops.square(values))) for values in (variable, update))
         return ops.where(ops.minimum(weight_norm, update_norm) > 0, weight_norm / update_norm, 1.0)
-
-
-class Muon(AdamW):
-    """Moves each matrix equally far in all the directions of its momentum (Jordan et al. 2024).
-
-    A CNN's features are all positive, so Adam spends its steps on their mean, and kills most highway units.
-    """
-
-    def _direction(self, adam: Tensor, gradient: Tensor, momentum: Tensor) -> Tensor:
-        ahead = self.beta_1 * momentum + (1 - self.beta_1) * gradient
-        matrix = ops.reshape(ahead, (-1, ahead.shape[-1]))
-        # With entries of about 0.5, the step is as long as Adam's.
-        return ops.reshape(_orthogonalized(matrix), ahead.shape) * 0.5 * math.sqrt(max(matrix.shape))
-
-
-def _orthogonalized(matrix: Tensor) -> Tensor:
-    """The same singular vectors, with singular values near 1, by Muon's Newton-Schulz iteration."""
-    if matrix.shape[0] > matrix.shape[1]:
-        return ops.transpose(_orthogonalized(ops.transpose(matrix)))
-    matrix /= ops.sqrt(ops.sum(ops.square(matrix))) + 1e-9
-    for _ in range(5):
-        gram = matrix @ ops.transpose(matrix)
-        matrix = 3.4445 * matrix + (2.0315 * (gram @ gram) - 4.775 * gram) @ matrix
-    return matrix

@@ -17,27 +17,17 @@ _MAX_GRADIENT_NORM = 1.0
 _FIRST_LOSS_SCALE = 2.0**15
 _UPDATES_BEFORE_DOUBLING = 1000
 _FEWEST_WEIGHTS_WORTH_FUSING = 500_000
-_EMBEDDERS = ("backbone/character_cnn/", "backbone/wordpieces/")
 
 Figures = dict[str, tf.Tensor]
 
 
 class Updater:
     def __init__(
-        self,
-        task: Task,
-        optimizer: AdamW,
-        hardware: Hardware,
-        accumulation_steps: int,
-        seed: int,
-        embedder_rate_scale: float = 1.0,
+        self, task: Task, optimizer: AdamW, hardware: Hardware, accumulation_steps: int, seed: int
     ) -> None:
         self._task, self._optimizer, self._strategy = task, optimizer, hardware.strategy
         self._accumulation_steps, self._seed = accumulation_steps, seed
-        self._weights = task.network.trainable_variables
-        self._rate_scales = [
-            embedder_rate_scale if w.path.startswith(_EMBEDDERS) else 1.0 for w in self._weights
-        ]
+        self._weights = [w for w in task.network.trainable_variables if optimizer.trains(w.path)]
         with self._strategy.scope():
             optimizer.build(self._weights)
         self._scales_loss = hardware.precision == "float16"
@@ -96,11 +86,11 @@ class Updater:
         return figures | {"gradient_norm": norm, "skipped_in_a_row": tf.maximum(-streak, 0)}
 
     def _apply_gradients(self, gradients: list[Any], factor: tf.Tensor, learning_rate: tf.Tensor) -> None:
-        def update(variable: tf.Variable, gradient: tf.Tensor, scale: float) -> None:
-            self._optimizer.update_step(gradient * factor, variable, learning_rate * scale)
+        def update(variable: tf.Variable, gradient: tf.Tensor) -> None:
+            self._optimizer.update_step(gradient * factor, variable, learning_rate)
 
-        for weight, gradient, scale in zip(self._weights, gradients, self._rate_scales, strict=True):
-            self._strategy.extended.update(weight.value, update, args=(gradient, scale), group=False)
+        for weight, gradient in zip(self._weights, gradients, strict=True):
+            self._strategy.extended.update(weight.value, update, args=(gradient,), group=False)
         self._optimizer.iterations.assign_add(1)
 
     def _accumulate(
@@ -135,22 +125,24 @@ class Updater:
         key = tf.stack([self._seed + (replica + 1) * 2**31, micro_step])
         states = self._task.network.non_trainable_variables  # a seed for each dropout layer
         seeds = tf.random.stateless_uniform([len(states), 2], key, 0, 2**30, tf.int64)
-        weights = [tf.convert_to_tensor(weight.value) for weight in self._weights]
+        weights = {w.path: tf.convert_to_tensor(w.value) for w in self._task.network.trainable_variables}
         return self._gradients(
             weights, [tf.cast(seeds[i], state.dtype) for i, state in enumerate(states)], batch, scale
         )
 
     def _compute_gradients(
-        self, weights: list[tf.Tensor], seeds: list[tf.Tensor], batch: Batch, scale: tf.Tensor
+        self, weights: dict[str, tf.Tensor], seeds: list[tf.Tensor], batch: Batch, scale: tf.Tensor
     ) -> tuple[list[tf.Tensor], Figures]:
+        network, trained = self._task.network, [weights[weight.path] for weight in self._weights]
+        in_order = [weights[weight.path] for weight in network.trainable_variables]
         with tf.GradientTape() as tape:
-            tape.watch(weights)
-            outputs, _ = self._task.network.stateless_call(weights, seeds, batch["inputs"], training=True)
+            tape.watch(trained)
+            outputs, _ = network.stateless_call(in_order, seeds, batch["inputs"], training=True)
             figures = self._task.loss(batch, outputs)
             scaled = figures["loss"] * scale
-        gradients = tape.gradient(scaled, weights, unconnected_gradients="zero")
+        gradients = tape.gradient(scaled, trained, unconnected_gradients="zero")
         dense = [
-            tf.ensure_shape(tf.convert_to_tensor(g), w.shape) for g, w in zip(gradients, weights, strict=True)
+            tf.ensure_shape(tf.convert_to_tensor(g), w.shape) for g, w in zip(gradients, trained, strict=True)
         ]
         return dense, figures | {"words": tf.cast(batch["words"], tf.float32)}
 

@@ -2,6 +2,7 @@ import keras
 import numpy as np
 import pytest
 
+from charbert_tf.training.embedder_optimizers import Muon
 from charbert_tf.training.hardware import best_precision
 from charbert_tf.training.optimizers import AdamW, Lamb
 from charbert_tf.training.schedule import Schedule
@@ -33,6 +34,18 @@ def test_adamw_equals_keras_with_vectors_exempt_from_decay():
             optimizer.apply(gradients, weights)
     for one, other in zip(ours, theirs, strict=True):
         np.testing.assert_allclose(one, other, rtol=0, atol=1e-6)
+
+
+@pytest.mark.parametrize("shape", [(8, 32), (32, 8), (4, 8, 8)])
+def test_muon_moves_about_equally_along_each_singular_vector_of_the_gradient(shape):
+    gradient = (np.random.RandomState(0).standard_normal(shape) + 3).astype("float32")
+    weight = keras.Variable(np.zeros(shape, "float32"))
+    Muon(1.0).apply([gradient], [weight])
+    left, sizes, right = np.linalg.svd(gradient.reshape(-1, shape[-1]), full_matrices=False)
+    assert sizes[0] > 10 * sizes[-1]
+    moves = left.T @ -np.array(weight).reshape(-1, shape[-1]) @ right.T / (0.5 * 32**0.5)
+    np.testing.assert_allclose(moves, np.diag(np.diag(moves)), atol=1e-3)
+    np.testing.assert_allclose(np.diag(moves), 1, atol=0.35)
 
 
 def test_the_schedule_warms_up_and_then_falls_by_the_root():
