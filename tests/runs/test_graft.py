@@ -95,6 +95,15 @@ def test_a_bert_without_a_head_gives_a_graft_without_one(charbert, bert, tmp_pat
         charbert_tf.load(tmp_path / "run").fill_mask(TEXT)
 
 
+def test_fine_tuning_moves_the_projection_and_no_other_part_of_the_cnn(charbert, graft, ddi_flags, tmp_path):
+    charbert("finetune", "--nodo_eval", "--nodo_predict", output_dir=tmp_path,
+             **ddi_flags | {"init_checkpoint": graft, "num_train_epochs": 0.1})  # fmt: skip
+    before, after = (read_model(folder / "model").weights for folder in (graft, tmp_path))
+    still = {name for name in before.keys() & after.keys() if np.array_equal(before[name], after[name])}
+    cnn = {name for name in after if "/character_cnn/" in name}
+    assert still == cnn - {"backbone/character_cnn/projection/kernel"}
+
+
 def test_a_finished_graft_is_not_repeated_and_cannot_be_grafted(charbert, graft, flags, tmp_path):
     assert "finished already" in charbert("graft", output_dir=graft, **flags).err
     assert (
