@@ -16,9 +16,7 @@ class GraftSettings(CorpusSettings, TrainingSettings):
         (), "Text of your domain, whose words join the BERT's own: files, folders or globs.", may_change=True
     )
     max_corpus_words: int = setting(100_000, "How many of the corpus's commonest words to fit.", at_least=1)
-    cnn_features: int | None = setting(
-        None, "The number of filters (1024; 512 below hidden size 256).", at_least=16
-    )
+    cnn_features: int = setting(1024, "The number of filters.", at_least=16)
     num_highway_layers: int = setting(1, "Highway layers after the filters.", at_least=0)
     misspelling_prob: float = setting(0.15, "The share of words shown misspelt.", at_least=0, at_most=1)
     num_train_steps: int = setting(800, "The number of updates.", at_least=1)

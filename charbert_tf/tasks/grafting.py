@@ -30,8 +30,7 @@ class Grafting:
     def __init__(self, bert: StoredModel, lexicon: Lexicon, settings: GraftSettings) -> None:
         self._bert, self._lexicon, self._settings = bert, lexicon, settings
         self._known = frozenset(lexicon.words)
-        features = settings.cnn_features or default_cnn_features(bert.config.hidden_size)
-        self._config = grafted_config(bert.config, features, settings.num_highway_layers)
+        self._config = grafted_config(bert.config, settings.cnn_features, settings.num_highway_layers)
 
         chances = np.where(lexicon.held_out, 0, lexicon.shares**_FREQUENCY_POWER)
         self._cumulative = np.cumsum(chances / chances.sum())
@@ -114,7 +113,3 @@ class Grafting:
     @staticmethod
     def _may_be_misspelt(word: str) -> bool:
         return len(word) >= _SHORTEST_MISSPELT and word.isalpha()
-
-
-def default_cnn_features(hidden_size: int) -> int:
-    return 512 if hidden_size < 256 else 1024
