@@ -14,6 +14,7 @@ from charbert_tf.training.optimizers import AdamW
 
 _EMBEDDERS = ("backbone/character_cnn/", "backbone/wordpieces/")
 _PROJECTION = "backbone/character_cnn/projection/kernel"
+_UNITS_A_BLOCK = 256
 
 
 class Muon(AdamW):
@@ -37,12 +38,19 @@ class ProjectionOnly(FrozenEmbedder):
 
 
 def _evened(momentum: Tensor) -> Tensor:
-    """Its singular vectors with about equal singular values, so that the entries are of size 1."""
-    matrix = ops.reshape(momentum, (-1, momentum.shape[-1]))
-    is_tall = matrix.shape[0] > matrix.shape[1]
-    wide = ops.transpose(matrix) if is_tall else matrix
-    wide /= ops.sqrt(ops.sum(ops.square(wide))) + 1e-9
+    """Its singular vectors with about equal singular values, so that the entries are of size 1.
+
+    A large matrix goes in blocks of output units: whole, it would take longer than its gradient did.
+    """
+    units = momentum.shape[-1]
+    blocks = 1 if units % _UNITS_A_BLOCK else units // _UNITS_A_BLOCK
+    by_unit = ops.transpose(ops.reshape(momentum, (-1, units)))
+    matrices = ops.reshape(by_unit, (blocks, units // blocks, -1))  # [blocks, units, inputs]
+    is_tall = matrices.shape[1] > matrices.shape[2]
+    wide = ops.swapaxes(matrices, 1, 2) if is_tall else matrices
+    wide /= ops.sqrt(ops.sum(ops.square(wide), axis=(1, 2), keepdims=True)) + 1e-9
     for _ in range(5):  # Newton-Schulz, with Muon's coefficients
-        gram = wide @ ops.transpose(wide)
+        gram = wide @ ops.swapaxes(wide, 1, 2)
         wide = 3.4445 * wide + (2.0315 * (gram @ gram) - 4.775 * gram) @ wide
-    return ops.reshape(ops.transpose(wide) if is_tall else wide, momentum.shape) * math.sqrt(wide.shape[1])
+    by_unit = ops.reshape(ops.swapaxes(wide, 1, 2) if is_tall else wide, (units, -1))
+    return ops.reshape(ops.transpose(by_unit), momentum.shape) * math.sqrt(wide.shape[2])
