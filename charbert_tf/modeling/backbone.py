@@ -27,6 +27,7 @@ class Backbone(keras.Model):
     A packed batch (inputs/batches.py) adds:
 
     word_table     groups of distinct words, [words, characters]; `input_ids` [rows, width] then index it
+    word_vectors   [words, hidden] in place of `word_table`, where the CNN has run already
     example_ids    [rows, width] a word sees only the words with its own id; 0 pads
     position_ids   [rows, width]
     read_columns   [rows, reads] the last layer is computed only here
@@ -95,6 +96,8 @@ class Backbone(keras.Model):
         input_ids = inputs["input_ids"]
         if not self.config.reads_characters:
             return self.embedder(input_ids)
+        if "word_vectors" in inputs:
+            return ops.take(ops.cast(inputs["word_vectors"], self.compute_dtype), input_ids, axis=0)
         if "word_table" in inputs:
             return ops.take(self.embedder(inputs["word_table"]), input_ids, axis=0)
         rows, width, characters = ops.shape(input_ids)

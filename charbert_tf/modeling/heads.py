@@ -8,6 +8,8 @@ from keras import ops
 from charbert_tf.modeling.blocks import Tensor, dense, initializer, layer_norm
 from charbert_tf.modeling.config import ModelConfig
 
+_NEVER = -1e9
+
 
 class MaskedWordHead(keras.Layer):
     """Scores every word of the MLM vocabulary. A wordpiece model lends it its embedding table."""
@@ -28,11 +30,28 @@ class MaskedWordHead(keras.Layer):
             shape = (self.vocabulary_size, self.config.hidden_size)
             self.words = self.add_weight(shape=shape, initializer=initializer(self.config), name="words")
 
-    def call(self, vectors: Tensor, tied_words: Tensor | None = None) -> Tensor:
+    def call(
+        self, vectors: Tensor, tied_words: Tensor | None = None, sample: dict[str, Tensor] | None = None
+    ) -> Tensor:
+        """[targets, vocabulary], or for a sampled softmax [targets, 1 + candidates], the true word first.
+
+        `sample` holds `true_ids` [targets], and `candidate_ids` and their `log_chances` [candidates].
+        """
         words = self.words if tied_words is None else ops.cast(tied_words, self.compute_dtype)
         hidden = self.norm(self.transform(vectors))  # [targets, hidden]
-        logits = ops.einsum("th,vh->tv", hidden, words) + self.bias  # [targets, vocabulary]
-        return ops.cast(logits, "float32")
+        if sample is None:
+            return ops.cast(ops.einsum("th,vh->tv", hidden, words) + self.bias, "float32")
+
+        true_ids, candidate_ids = sample["true_ids"], sample["candidate_ids"]
+        true = ops.sum(hidden * ops.take(words, true_ids, axis=0), axis=1) + ops.take(self.bias, true_ids)
+        others = ops.einsum("th,ch->tc", hidden, ops.take(words, candidate_ids, axis=0))
+        others = ops.cast(others + ops.take(self.bias, candidate_ids), "float32")
+        others = ops.where(
+            ops.equal(true_ids[:, None], candidate_ids),
+            _NEVER,
+            others - ops.cast(sample["log_chances"], "float32"),
+        )
+        return ops.concatenate([ops.cast(true, "float32")[:, None], others], axis=1)
 
 
 class ClassifierHead(keras.Layer):

@@ -11,7 +11,8 @@ from charbert_tf.modeling.heads import ClassifierHead, MaskedWordHead
 
 
 class Pretrainer(keras.Layer):
-    """Takes the backbone's inputs and `target_reads` [targets], the places of the masked words."""
+    """Takes the backbone's inputs, `target_reads` [targets], the places of the masked words, and
+    optionally the head's `sample`."""
 
     def __init__(self, config: ModelConfig, vocabulary_size: int, next_sentence: bool = True) -> None:
         super().__init__()
@@ -24,7 +25,7 @@ class Pretrainer(keras.Layer):
         encoded = self.backbone(inputs, training=training)
         masked = take_reads(encoded["sequence_output"], inputs["target_reads"])  # [targets, hidden]
         tied_words = None if self.backbone.config.reads_characters else self.backbone.embedder.embeddings
-        logits = {"masked_lm": self.masked_word_head(masked, tied_words)}
+        logits = {"masked_lm": self.masked_word_head(masked, tied_words, inputs.get("sample"))}
         if self.next_sentence_head is not None:
             logits["next_sentence"] = self.next_sentence_head(encoded["pooled_output"])
         return logits

@@ -13,7 +13,7 @@ SIGNATURE = "serving_default"
 
 def export_model(reader: Reader, version_folder: Path) -> None:
     """TF Serving may load a version folder as soon as it appears, so it appears whole."""
-    root = tf.Module()
+    reader, root = reader.stateless(), tf.Module()
     # The TensorFlow variables behind Keras's: attaching the layers would store each weight twice.
     root.weights = [weight.value for weight in reader.network.weights]
     root.tokenizer = reader.tokenizer  # a look-up table is saved only if it is attached

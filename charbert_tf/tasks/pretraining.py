@@ -12,6 +12,7 @@ from charbert_tf.checkpoints.folder import StoredModel
 from charbert_tf.checkpoints.weights import weights_of
 from charbert_tf.inputs import records
 from charbert_tf.inputs.batches import Batcher, Layout
+from charbert_tf.inputs.candidates import CandidateSampler
 from charbert_tf.inputs.manifest import Prepared
 from charbert_tf.inputs.masking import apply_masks, draw_masks
 from charbert_tf.inputs.shards import read_shard, shuffled_batches
@@ -35,6 +36,8 @@ class Pretraining:
         # A new head begins as the unigram model, and need not spend its first updates on word frequencies.
         counts = np.array(data.frequencies) + 1.0
         self.network.masked_word_head.bias.assign(np.log(counts) - np.log(counts).mean())
+        samples = 0 < settings.num_sampled_words < len(data.vocabulary)
+        self._sampler = CandidateSampler(data.frequencies, settings.num_sampled_words) if samples else None
         self._score = tf.function(self._totals, input_signature=[tf.TensorSpec([None], tf.string)])
 
     def draw(self, first_step: int) -> Iterator[np.ndarray]:
@@ -42,14 +45,15 @@ class Pretraining:
         return shuffled_batches(self._data.folder, self._data.manifest.train_shards, size, seed, first_step)
 
     def examples(self, drawn: tf.Tensor, step: tf.Tensor | None) -> Examples:
-        """With no `step`, the stored masks are used."""
+        """With no `step`, the stored masks and the full softmax are used."""
         tokens, segment_ids, masks, labels = records.parse(drawn, self._wordpieces)
         if step is not None and self._settings.masks == "fresh":
-            seed = tf.stack([tf.constant(self._settings.random_seed, tf.int64), step])
-            masks = draw_masks(tokens, self._vocabulary, self._masking, seed)
+            masks = draw_masks(tokens, self._vocabulary, self._masking, self._seed(step))
         is_pair = tf.cast(labels.row_lengths(), tf.float32)
         num_targets = tf.cast(tf.size(masks.ids.values), tf.float32)
-        return {
+        # Every micro-batch of an update draws the same candidates, so how it is divided changes nothing.
+        sampling = {"step": tf.fill(tf.shape(drawn), step)} if self._sampler and step is not None else {}
+        return sampling | {
             "tokens": apply_masks(tokens, masks, self._vocabulary),
             "segment_ids": segment_ids,
             "positions": masks.positions,
@@ -71,10 +75,19 @@ class Pretraining:
         )
         padding = [[0, tf.maximum(size - count, 0)]]  # of targets that weigh nothing
         inputs["target_reads"] = tf.pad(inputs["target_reads"], padding)
+        labels = tf.pad(examples["masked_lm_labels"].values, padding)
+        if self._sampler and "step" in examples:
+            ids, log_chances = self._sampler(self._seed(examples["step"][0]))
+            inputs["sample"] = {
+                "true_ids": tf.cast(labels, tf.int32),
+                "candidate_ids": ids,
+                "log_chances": log_chances,
+            }
+            labels = tf.zeros_like(labels)
         return {
             "inputs": inputs,
             "words": tf.size(tokens.values),
-            "masked_lm_labels": tf.pad(examples["masked_lm_labels"].values, padding),
+            "masked_lm_labels": labels,
             "masked_lm_weights": tf.pad(examples["masked_lm_weights"].values, padding),
             "next_sentence_labels": examples["next_sentence_labels"],
             "next_sentence_weights": examples["next_sentence_weights"],
@@ -112,6 +125,9 @@ class Pretraining:
             trained_length=length,
             grafted=False,
         )
+
+    def _seed(self, step: tf.Tensor) -> tf.Tensor:
+        return tf.stack([tf.constant(self._settings.random_seed, tf.int64), step])
 
     def _held_out_batches(self) -> Iterator[np.ndarray]:
         size = self._settings.eval_batch_size

@@ -1,8 +1,9 @@
 """What every trained model that reads raw text shares."""
 
 import abc
+import copy
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Self
 
 import keras
 import numpy as np
@@ -12,6 +13,7 @@ from charbert_tf.checkpoints.folder import StoredModel
 from charbert_tf.inputs.batches import Batcher, Layout
 from charbert_tf.inputs.sequences import Sequences
 from charbert_tf.inputs.windows import in_groups
+from charbert_tf.inputs.word_cache import WordCache
 from charbert_tf.text.tokenizer import Tokenizer
 
 TEXTS = tf.TensorSpec([None], tf.string)
@@ -31,25 +33,38 @@ class Reader(abc.ABC):
         self.network, self.max_seq_length = network, max_seq_length
         self.config = model.config
         self.tokenizer = Tokenizer(model.do_lower_case, model.wordpieces)
+        # A GPU runs the CNN sooner than it would fetch the vectors from the host.
+        caches = model.config.reads_characters and not tf.config.get_visible_devices("GPU")
+        self.cache = WordCache(getattr(network, "backbone", network)) if caches else None
 
     @abc.abstractmethod
     def serve(self, *texts: tf.Tensor) -> Outputs:
         """Takes strings [batch] for each of `input_names`."""
 
-    def inputs(self, sequences: Sequences, layout: Layout, read_all: bool) -> Inputs:
+    def stateless(self) -> Self:
+        """The same reader, whose `serve` remembers nothing from one call to the next."""
+        twin = copy.copy(self)
+        twin.cache = None
+        return twin
+
+    def inputs(
+        self, sequences: Sequences, layout: Layout, read_all: bool, cache: WordCache | None = None
+    ) -> Inputs:
         segment_ids = sequences.segment_ids if self.config.type_vocab_size > 1 else None
-        batcher = Batcher(self.config, self.tokenizer.wordpieces, layout)
+        batcher = Batcher(self.config, self.tokenizer.wordpieces, layout, cache)
         return batcher(sequences.tokens, segment_ids, read_all=read_all)
 
     def each_sequence(self, network: Callable[[Inputs], tf.Tensor], sequences: Sequences) -> tf.Tensor:
         """`network` gives [sequences, size], and so does this."""
-        return self._in_groups(lambda group: network(self.inputs(group, Layout(), False)), sequences)
+        return self._in_groups(
+            lambda group: network(self.inputs(group, Layout(), False, self.cache)), sequences
+        )
 
     def each_token(self, network: Callable[[Inputs], tf.Tensor], sequences: Sequences) -> tf.Tensor:
         """`network` gives [sequences, width, size]. This gives [all tokens, size]."""
 
         def unpadded(group: Sequences) -> tf.Tensor:
-            padded = network(self.inputs(group, Layout(), True))
+            padded = network(self.inputs(group, Layout(), True, self.cache))
             return tf.boolean_mask(padded, tf.sequence_mask(group.tokens.row_lengths(), tf.shape(padded)[1]))
 
         return self._in_groups(unpadded, sequences)

@@ -36,11 +36,15 @@ class AdamW(keras.optimizers.Optimizer):
         super().build(variables)
         self.momentums, self.velocities = self.add_optimizer_variables(variables, ["momentum", "velocity"])
 
-    def update_step(self, gradient: Tensor, variable: keras.Variable, learning_rate: Tensor) -> None:
+    def update_step(
+        self, gradient: Tensor, variable: keras.Variable, learning_rate: Tensor, counts: Tensor = 1.0
+    ) -> None:
+        """With `counts` 0 and a finite gradient, nothing changes. That skips an update without a branch."""
         index = self._get_variable_index(variable)
         gradient = ops.convert_to_tensor(gradient, sparse=False)
-        momentum = self.beta_1 * self.momentums[index] + (1 - self.beta_1) * gradient
-        velocity = self.beta_2 * self.velocities[index] + (1 - self.beta_2) * ops.square(gradient)
+        share_1, share_2 = counts * (1 - self.beta_1), counts * (1 - self.beta_2)
+        momentum = (1 - share_1) * self.momentums[index] + share_1 * gradient
+        velocity = (1 - share_2) * self.velocities[index] + share_2 * ops.square(gradient)
         self.assign(self.momentums[index], momentum)
         self.assign(self.velocities[index], velocity)
 
@@ -50,7 +54,7 @@ class AdamW(keras.optimizers.Optimizer):
             -ops.expm1(step * math.log(beta)) for beta in (self.beta_1, self.beta_2)
         )
         update = momentum / (correction_1 * (ops.sqrt(velocity / correction_2) + self.epsilon))
-        rate = ops.cast(learning_rate, gradient.dtype)
+        rate = ops.cast(learning_rate, gradient.dtype) * counts
         if len(variable.shape) > 1:
             ahead = self.beta_1 * momentum + (1 - self.beta_1) * gradient
             path = self._trainable_variables[index].path

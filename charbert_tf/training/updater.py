@@ -42,7 +42,9 @@ class Updater:
 
     def __call__(self, iterator: Any, step: int, learning_rate: float) -> Figures:
         """The figures stay on the device until they are read."""
-        return dict(self._update(iterator, tf.constant(step, tf.int64), tf.constant(learning_rate)))
+        with tf.device("CPU"):
+            numbers = tf.constant(step, tf.int64), tf.constant(learning_rate)
+        return dict(self._update(iterator, *numbers))
 
     def optimizer_state(self) -> dict[str, Any]:
         state = {"optimizer/iterations": self._optimizer.iterations}
@@ -75,9 +77,10 @@ class Updater:
             tf.linalg.global_norm([self._strategy.experimental_local_results(g)[0] for g in gradients])
             / scale
         )
-        factor = tf.minimum(1.0, _MAX_GRADIENT_NORM / norm) / scale
         finite = tf.math.is_finite(norm)
-        tf.cond(finite, lambda: self._apply(gradients, factor, learning_rate), lambda: None)
+        factor = tf.where(finite, tf.minimum(1.0, _MAX_GRADIENT_NORM / norm) / scale, 0.0)
+        # No branch on `finite`: the host would have to wait for the device to learn which way to go.
+        self._apply(gradients, factor, learning_rate, tf.cast(finite, tf.float32))
         streak = tf.where(finite, tf.maximum(self._streak, 0) + 1, tf.minimum(self._streak, 0) - 1)
         self._streak.assign(streak)
         if self._scales_loss:
@@ -85,13 +88,16 @@ class Updater:
             self._loss_scale.assign(tf.maximum(scale * tf.where(finite, growth, 0.5), 1.0))
         return figures | {"gradient_norm": norm, "skipped_in_a_row": tf.maximum(-streak, 0)}
 
-    def _apply_gradients(self, gradients: list[Any], factor: tf.Tensor, learning_rate: tf.Tensor) -> None:
+    def _apply_gradients(
+        self, gradients: list[Any], factor: tf.Tensor, learning_rate: tf.Tensor, counts: tf.Tensor
+    ) -> None:
         def update(variable: tf.Variable, gradient: tf.Tensor) -> None:
-            self._optimizer.update_step(gradient * factor, variable, learning_rate)
+            clipped = tf.math.multiply_no_nan(gradient, factor)
+            self._optimizer.update_step(clipped, variable, learning_rate, counts)
 
         for weight, gradient in zip(self._weights, gradients, strict=True):
             self._strategy.extended.update(weight.value, update, args=(gradient,), group=False)
-        self._optimizer.iterations.assign_add(1)
+        self._optimizer.iterations.assign_add(tf.cast(counts, self._optimizer.iterations.dtype))
 
     def _accumulate(
         self, iterator: Any, step: tf.Tensor, scale: tf.Tensor
@@ -99,8 +105,10 @@ class Updater:
         """The gradients and figures of one update, each summed over a replica's micro-batches."""
         count = self._accumulation_steps
 
-        def micro_step(index: tf.Tensor) -> Any:
-            return self._strategy.run(self._on_replica, args=(next(iterator), step * count + index, scale))
+        def micro_step(index: tf.Tensor) -> Any:  # int32, which TensorFlow keeps on the host
+            with tf.device("CPU"):
+                number = step * count + tf.cast(index, tf.int64)
+            return self._strategy.run(self._on_replica, args=(next(iterator), number, scale))
 
         def add(*terms: Any) -> Any:
             return tf.nest.map_structure(tf.add, *terms)
@@ -108,11 +116,11 @@ class Updater:
         def add_one(index: tf.Tensor, sums: Any) -> Any:
             return index + 1, self._strategy.run(add, args=(sums, micro_step(index)))
 
-        sums = micro_step(tf.constant(0, tf.int64))
+        sums = micro_step(tf.constant(0))
         if count > 1:
             # One micro-batch at a time, or their activations would all be in memory at once.
             with tf.control_dependencies(tf.nest.flatten(sums, expand_composites=True)):
-                second = tf.identity(tf.constant(1, tf.int64))
+                second = tf.identity(tf.constant(1))
             _, sums = tf.while_loop(
                 lambda index, _: index < count, add_one, (second, sums), parallel_iterations=1
             )
@@ -121,10 +129,11 @@ class Updater:
     def _on_replica(self, batch: Batch, micro_step: tf.Tensor, scale: tf.Tensor) -> Any:
         """Weights and seeds go in as tensors: XLA cannot read another logical device's variables, and
         Keras's own seeds would give every replica the same dropout."""
-        replica = tf.cast(tf.distribute.get_replica_context().replica_id_in_sync_group, tf.int64)
-        key = tf.stack([self._seed + (replica + 1) * 2**31, micro_step])
+        replica = tf.distribute.get_replica_context().replica_id_in_sync_group
         states = self._task.network.non_trainable_variables  # a seed for each dropout layer
-        seeds = tf.random.stateless_uniform([len(states), 2], key, 0, 2**30, tf.int64)
+        with tf.device("CPU"):
+            key = tf.stack([self._seed + (tf.cast(replica, tf.int64) + 1) * 2**31, micro_step])
+            seeds = tf.random.stateless_uniform([len(states), 2], key, 0, 2**30, tf.int64)
         weights = {w.path: tf.convert_to_tensor(w.value) for w in self._task.network.trainable_variables}
         return self._gradients(
             weights, [tf.cast(seeds[i], state.dtype) for i, state in enumerate(states)], batch, scale
