@@ -4,7 +4,7 @@ import importlib
 import logging
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NoReturn
 
 from charbert_tf.cli import flags
@@ -12,7 +12,7 @@ from charbert_tf.cli.commands import COMMANDS
 from charbert_tf.errors import InputError
 from charbert_tf.startup import start_tensorflow
 
-_HELP = {"-h", "-help", "--help", "--helpfull", "--helpshort"}
+HELP_FLAGS = {"-h", "-help", "--help", "--helpfull", "--helpshort"}
 
 
 class _Messages(logging.Handler):
@@ -26,14 +26,14 @@ def main(command: str | None = None) -> NoReturn:
     sys.exit(run([command, *sys.argv[1:]] if command else sys.argv[1:]))
 
 
-def run(arguments: Sequence[str]) -> int:
+def run(arguments: Sequence[str], dispatch: Callable[[Sequence[str]], None] | None = None) -> int:
     """Returns the exit code."""
     for package in ("charbert_tf", "data_prep"):
         logger = logging.getLogger(package)
         logger.handlers, logger.propagate = [_Messages()], False
         logger.setLevel(logging.INFO)
     try:
-        _dispatch(arguments)
+        (dispatch or _dispatch)(arguments)
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
         return 1
@@ -50,7 +50,7 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def _dispatch(arguments: Sequence[str]) -> None:
-    if not arguments or arguments[0] in _HELP:
+    if not arguments or arguments[0] in HELP_FLAGS:
         print("usage: charbert COMMAND [--help] [flags]\n")
         print("\n".join(f"  {name:<11}{command.summary}" for name, command in COMMANDS.items()))
         return
@@ -58,7 +58,7 @@ def _dispatch(arguments: Sequence[str]) -> None:
     if name not in COMMANDS:
         raise InputError(f"there is no command {name!r}{flags.suggestion(name, list(COMMANDS))}")
     command = COMMANDS[name]
-    if _HELP.intersection(rest):
+    if HELP_FLAGS.intersection(rest):
         print(f"{command.summary}\n\nexample:\n  {command.example}\n\nflags:")
         print(flags.describe(command.settings))
         return

@@ -37,8 +37,10 @@ class Updater:
         self._gradients = _compiled(self._compute_gradients, hardware.xla)
         # XLA makes one pass over the weights out of a dozen. Their shapes are fixed, so it pays on a CPU too.
         fuses = hardware.fuses_updates and task.network.count_params() > _FEWEST_WEIGHTS_WORTH_FUSING
-        self._apply = _compiled(self._apply_gradients, fuses)
-        self._update = tf.function(self._one_update)
+        self._change_weights = _compiled(self._apply_gradients, fuses)
+        self._update = tf.function(
+            lambda iterator, step, rate: self.apply(*self.accumulate(iterator, step), rate)
+        )
 
     def __call__(self, iterator: Any, step: int, learning_rate: float) -> Figures:
         """The figures stay on the device until they are read."""
@@ -63,9 +65,12 @@ class Updater:
             | {"loss_scale/scale": self._loss_scale, "loss_scale/streak": self._streak}
         )
 
-    def _one_update(self, iterator: Any, step: tf.Tensor, learning_rate: tf.Tensor) -> Figures:
-        scale = self._loss_scale.read_value() if self._scales_loss else tf.constant(1.0)
-        gradients, figures = self._accumulate(iterator, step, scale)
+    def _scale(self) -> tf.Tensor:
+        return self._loss_scale.read_value() if self._scales_loss else tf.constant(1.0)
+
+    def apply(self, gradients: list[Any], figures: dict[str, Any], learning_rate: tf.Tensor) -> Figures:
+        """The second half of an update. Takes what `accumulate` gives."""
+        scale = self._scale()
         variables = [weight.value for weight in self._weights]
         gradients = self._strategy.extended.batch_reduce_to(
             "SUM", list(zip(gradients, variables, strict=True))
@@ -80,7 +85,7 @@ class Updater:
         finite = tf.math.is_finite(norm)
         factor = tf.where(finite, tf.minimum(1.0, _MAX_GRADIENT_NORM / norm) / scale, 0.0)
         # No branch on `finite`: the host would have to wait for the device to learn which way to go.
-        self._apply(gradients, factor, learning_rate, tf.cast(finite, tf.float32))
+        self._change_weights(gradients, factor, learning_rate, tf.cast(finite, tf.float32))
         streak = tf.where(finite, tf.maximum(self._streak, 0) + 1, tf.minimum(self._streak, 0) - 1)
         self._streak.assign(streak)
         if self._scales_loss:
@@ -99,11 +104,9 @@ class Updater:
             self._strategy.extended.update(weight.value, update, args=(gradient,), group=False)
         self._optimizer.iterations.assign_add(tf.cast(counts, self._optimizer.iterations.dtype))
 
-    def _accumulate(
-        self, iterator: Any, step: tf.Tensor, scale: tf.Tensor
-    ) -> tuple[list[Any], dict[str, Any]]:
+    def accumulate(self, iterator: Any, step: tf.Tensor) -> tuple[list[Any], dict[str, Any]]:
         """The gradients and figures of one update, each summed over a replica's micro-batches."""
-        count = self._accumulation_steps
+        count, scale = self._accumulation_steps, self._scale()
 
         def micro_step(index: tf.Tensor) -> Any:  # int32, which TensorFlow keeps on the host
             with tf.device("CPU"):

@@ -1,0 +1,50 @@
+"""How much multiplying a batch needs, and how fast this machine multiplies."""
+
+import math
+import statistics
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from benchmarks.measuring import seconds
+
+_OPERATIONS_IN_TRAINING = 6  # a multiply and an add, forward and for each of two gradients
+_MATMUL_SHAPE = (4096, 768, 3072)  # a base-size feed-forward layer on 32 x 128 words
+_MATMULS_A_TURN = 4
+
+
+def training_operations(network: keras.Layer, inputs: dict[str, Any]) -> float:
+    """Of a character model's matrix products and convolutions, on the fast path, padding included."""
+    config = network.backbone.config
+    hidden, features = config.hidden_size, sum(count for _, count in config.cnn_filters)
+    products = 0
+    for words, characters in (group.shape for group in inputs["word_table"]):
+        windows = sum((characters - width + 1) * width * count for width, count in config.cnn_filters)
+        products += words * windows * config.character_embeddings_dim
+        products += words * features * (2 * features * config.num_highway_layers + hidden)
+
+    (rows, width), reads = inputs["input_ids"].shape, inputs["read_columns"].shape[1]
+    layers = config.num_hidden_layers
+    asking = rows * (width * (layers - 1) + reads)
+    products += rows * width * layers * 2 * hidden**2  # keys and values
+    products += asking * 2 * hidden * (hidden + width + config.intermediate_size)
+    if "target_reads" in inputs:
+        sample, head = inputs.get("sample"), network.masked_word_head
+        scored = len(sample["candidate_ids"]) if sample else head.vocabulary_size
+        products += len(inputs["target_reads"]) * hidden * (hidden + scored)
+    return float(_OPERATIONS_IN_TRAINING * products)
+
+
+def matmul_rate(precision: str) -> float:
+    """Operations a second."""
+    rows, inner, columns = _MATMUL_SHAPE
+    left, right = (tf.cast(tf.random.normal(shape), precision) for shape in ((rows, inner), (inner, columns)))
+
+    def turn() -> None:
+        for _ in range(_MATMULS_A_TURN):
+            product = tf.matmul(left, right)
+        float(product[0, 0])  # waits for a GPU
+
+    turn()
+    return 2 * math.prod(_MATMUL_SHAPE) * _MATMULS_A_TURN / statistics.median(seconds(turn) for _ in range(3))

@@ -1,0 +1,109 @@
+"""Runs each contestant in a process of its own, so that its start-up and its memory are its own too."""
+
+import importlib
+import importlib.util
+import multiprocessing
+import os
+import resource
+import statistics
+import sys
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from benchmarks.work import DdiWork
+from charbert_tf.errors import InputError
+from charbert_tf.startup import start_tensorflow
+
+T = TypeVar("T")
+
+_MICRO_BATCHES_AN_UPDATE = 8
+_ON_ONE_CORE = ("prepare_corpus", "tokenize")
+
+
+@dataclass
+class Timing:
+    turns: list[tuple[float, float]]  # the words and seconds of each
+    warm_at: float  # when the warm-up turn ended, by time.time()
+    figures: dict[str, float] = field(default_factory=dict)  # whatever else the contestant measured
+    start_up: float = 0.0  # seconds from starting its process to `warm_at`
+    memory: float = 0.0  # its peak, in GB
+
+    @property
+    def rates(self) -> list[float]:
+        return [words / spent for words, spent in self.turns]
+
+    @property
+    def rate(self) -> float:
+        return statistics.median(self.rates)
+
+
+def seconds(function: Callable[..., Any], *arguments: Any) -> float:
+    start = time.perf_counter()
+    function(*arguments)
+    return time.perf_counter() - start
+
+
+def take_turns(turn: Callable[[T], Any], work: Iterable[T], words: Iterable[float]) -> Timing:
+    """The first piece of `work` is the warm-up. `words` has each piece's size."""
+    pieces = iter(zip(work, words, strict=True))
+    turn(next(pieces)[0])
+    warm_at = time.time()
+    return Timing([(size, seconds(turn, piece)) for piece, size in pieces], warm_at)
+
+
+def pretraining_timing(micro_batch: Callable[[int], float], update: Callable[[], Any], turns: int) -> Timing:
+    """`micro_batch` takes a turn's number and gives its words. Each is charged its share of an update."""
+    micro_batch(0)
+    update()
+    warm_at, done, update_times = time.time(), [], []
+    for turn in range(1, turns):
+        start = time.perf_counter()
+        done.append((micro_batch(turn), time.perf_counter() - start))
+        update_times.append(seconds(update))
+    an_update = statistics.median(update_times)
+    figures = {"micro-batch s": statistics.median(spent for _, spent in done), "update s": an_update}
+    return Timing(
+        [(words, spent + an_update / _MICRO_BATCHES_AN_UPDATE) for words, spent in done], warm_at, figures
+    )
+
+
+def time_predictions(predict: Callable[[list[str]], Any], work: DdiWork) -> Timing:
+    """The warm-up is a few sentences, so the turns begin with a cache that is all but empty."""
+    timing = take_turns(predict, work.texts, work.words)
+    predict(work.texts[0][:1])
+    timing.figures["one sentence ms"] = 1000 * statistics.median(
+        seconds(predict, [text]) for text in work.texts[0]
+    )
+    return timing
+
+
+def require_bench_extra() -> None:
+    if not all(importlib.util.find_spec(name) for name in ("torch", "transformers", "onnxruntime")):
+        raise InputError("this benchmark needs PyTorch and transformers: pip install -e '.[bench]'")
+
+
+def apart(name: str, *arguments: Any) -> Any:
+    """Calls "module.function" of this package in a new process. Only that one imports a framework."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        try:
+            return pool.submit(_call, name, arguments, time.time()).result()
+        except BrokenProcessPool:
+            raise InputError(f"{name} was killed, probably for lack of memory; try --model=small") from None
+
+
+def _call(name: str, arguments: tuple[Any, ...], started_at: float) -> Any:
+    module, function = name.split(".")
+    if function in _ON_ONE_CORE and hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+    if module != "rivals":
+        start_tensorflow()
+    result = getattr(importlib.import_module(f"benchmarks.{module}"), function)(*arguments)
+    if isinstance(result, Timing):
+        unit = 1 if sys.platform == "darwin" else 1024
+        result.memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
+        result.start_up = result.warm_at - started_at
+    return result

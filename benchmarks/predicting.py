@@ -1,0 +1,40 @@
+"""Times our own two routes from raw text to labels."""
+
+import dataclasses
+from pathlib import Path
+
+import tensorflow as tf
+
+import charbert_tf
+from benchmarks import models
+from benchmarks.measuring import Timing, time_predictions
+from benchmarks.work import DdiWork
+from charbert_tf.checkpoints.folder import write_model
+from charbert_tf.checkpoints.weights import weights_of
+from charbert_tf.inference.batching import batches
+from charbert_tf.serving.export import SIGNATURE, export_model
+from charbert_tf.tasks.classification import Classification
+
+_TEXTS_A_REQUEST = 32
+
+
+def save(work: DdiWork, contestant: str, folder: Path) -> None:
+    model = models.classifier(work, contestant, work.longest)
+    predictor = Classification(model)
+    write_model(dataclasses.replace(model, weights=weights_of(predictor.network)), folder / "model")
+    export_model(predictor, folder / "export")
+
+
+def from_python(work: DdiWork, folder: Path) -> Timing:
+    return time_predictions(charbert_tf.load(folder / "model").predict, work)
+
+
+def from_export(work: DdiWork, folder: Path) -> Timing:
+    loaded = tf.saved_model.load(str(folder / "export"))
+
+    def predict(texts: list[str]) -> list[bytes]:
+        serve = loaded.signatures[SIGNATURE]
+        requests = (tf.constant(batch) for batch in batches(texts, _TEXTS_A_REQUEST))
+        return [label for request in requests for label in serve(text=request)["label"].numpy()]
+
+    return time_predictions(predict, work)

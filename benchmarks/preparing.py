@@ -1,0 +1,18 @@
+"""Times `python -m data_prep` on one core."""
+
+from pathlib import Path
+
+from benchmarks.measuring import Timing, take_turns
+from benchmarks.settings import BenchmarkSettings
+from charbert_tf.datasets.sample import SAMPLE_DIR
+from charbert_tf.settings.prepare import PrepareSettings
+from data_prep.prepare import prepare
+
+
+def prepare_corpus(settings: BenchmarkSettings, scratch: Path, words: int) -> Timing:
+    corpora = [SAMPLE_DIR / "corpus.txt"] + [settings.corpus] * settings.repeats  # the toy warms up
+    runs = [
+        PrepareSettings(input_file=(str(corpus),), output_dir=str(scratch / str(turn)), num_workers=1)
+        for turn, corpus in enumerate(corpora)
+    ]
+    return take_turns(prepare, runs, [words] * len(runs))

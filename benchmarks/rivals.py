@@ -1,0 +1,157 @@
+"""transformers' BERT on PyTorch and ONNX Runtime, and its pure-Python tokenizer. No TensorFlow is loaded."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from torch.nn.functional import cross_entropy
+from torch.nn.utils.rnn import pad_sequence
+
+from benchmarks.measuring import Timing, pretraining_timing, take_turns, time_predictions
+from benchmarks.work import DdiWork, PretrainingWork, Work
+
+_DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+_SORTED_BATCH = 16  # small enough that a turn's sorted batches have little padding
+
+
+def pretrain(work: PretrainingWork) -> Timing:
+    """The masks are drawn beforehand, and the MLM head runs on masked positions alone."""
+    trainer = _Trainer(transformers.BertForPreTraining(_config(work)))
+
+    def loss(batch: dict[str, list[Any]]) -> torch.Tensor:
+        ids, segments = (_padded(batch[name]) for name in ("input_ids", "token_type_ids"))
+        sees = _padded([[1] * len(row) for row in batch["input_ids"]])
+        encoded = trainer.model.bert(input_ids=ids, token_type_ids=segments, attention_mask=sees)
+        places = _tensor([(row, column) for row, found in enumerate(batch["positions"]) for column in found])
+        masked = encoded.last_hidden_state[places[:, 0], places[:, 1]]
+        words, is_random = trainer.model.cls(masked, encoded.pooler_output)
+        return cross_entropy(words, _tensor(batch["labels"])) + cross_entropy(
+            is_random, _tensor(batch["is_random"])
+        )
+
+    def micro_batch(turn: int) -> float:
+        trainer.backward(loss, work.batches[turn])
+        return work.words[turn]
+
+    return pretraining_timing(micro_batch, trainer.update, len(work.batches))
+
+
+def finetune(work: DdiWork) -> Timing:
+    trainer, tokenizer = _Trainer(_classifier(work)), _tokenizer(work)
+    batches = [  # tokenised beforehand, as ours are
+        (tokenizer(texts, truncation=True), [work.labels.index(label) for label in labels])
+        for texts, labels in zip(work.texts, work.targets, strict=True)
+    ]
+
+    def loss(batch: tuple[Any, list[int]]) -> torch.Tensor:
+        return trainer.model(
+            **tokenizer.pad(batch[0], return_tensors="pt").to(_DEVICE), labels=_tensor(batch[1])
+        ).loss
+
+    def step(batch: Any) -> None:
+        trainer.backward(loss, batch)
+        trainer.update()
+
+    return take_turns(step, batches, work.words)
+
+
+def predict(work: DdiWork) -> Timing:
+    model = _classifier(work).to(_DEVICE).eval()
+    with torch.inference_mode():
+        return _time_sorted(work, "pt", lambda inputs: model(**inputs.to(_DEVICE)).logits)
+
+
+def save_onnx(work: DdiWork, path: Path) -> None:
+    inputs = dict(_tokenizer(work)(work.texts[0], padding=True, return_tensors="pt"))
+    shapes = {name: {0: torch.export.Dim.DYNAMIC, 1: torch.export.Dim.DYNAMIC} for name in inputs}
+    torch.onnx.export(_classifier(work).eval(), (), path, kwargs=inputs, dynamic_shapes=shapes, verbose=False)
+
+
+def predict_onnx(work: DdiWork, path: Path) -> Timing:
+    import onnxruntime
+
+    local = [name for name in onnxruntime.get_available_providers() if name.startswith(("CUDA", "CPU"))]
+    session = onnxruntime.InferenceSession(path, providers=local)
+    return _time_sorted(work, "np", lambda inputs: session.run(None, dict(inputs))[0])
+
+
+def tokenize(passages: list[str], words: int, repeats: int) -> Timing:
+    from transformers.models.bert.tokenization_bert_legacy import BasicTokenizer
+
+    tokenizer = BasicTokenizer(do_lower_case=True)
+
+    def turn(texts: list[str]) -> None:
+        for text in texts:
+            tokenizer.tokenize(text)
+
+    return take_turns(turn, [passages[:10]] + [passages] * repeats, [words] * (repeats + 1))
+
+
+class _Trainer:
+    """Fused AdamW with clipping, and on a GPU mixed precision."""
+
+    def __init__(self, model: Any) -> None:
+        self.model = model.to(_DEVICE).train()
+        self._optimizer = torch.optim.AdamW(model.parameters(), lr=1e-5, fused=True)
+        is_volta = _DEVICE == "cuda" and torch.cuda.get_device_capability() < (8, 0)
+        self._half = torch.float16 if is_volta else torch.bfloat16
+        self._scaler = torch.amp.GradScaler(_DEVICE, enabled=is_volta)
+
+    def backward(self, loss_of: Callable[[Any], torch.Tensor], batch: Any) -> None:
+        with torch.autocast(_DEVICE, self._half, enabled=_DEVICE == "cuda"):
+            loss = loss_of(batch)
+        self._scaler.scale(loss).backward()
+        loss.item()  # waits for a GPU
+
+    def update(self) -> None:
+        self._scaler.unscale_(self._optimizer)
+        norm = torch.nn.utils.clip_grad_norm_(self.model.parameters(), 1.0)
+        self._scaler.step(self._optimizer)
+        self._scaler.update()
+        self._optimizer.zero_grad()
+        norm.item()
+
+
+def _time_sorted(work: DdiWork, tensors: str, logits_of: Callable[[Any], Any]) -> Timing:
+    tokenizer = _tokenizer(work)
+
+    def labels_of(texts: list[str]) -> list[str]:
+        encoded = tokenizer(texts, truncation=True)
+        order = sorted(range(len(texts)), key=lambda index: len(encoded["input_ids"][index]))
+        labels = [""] * len(texts)
+        for start in range(0, len(order), _SORTED_BATCH):
+            chosen = order[start : start + _SORTED_BATCH]
+            batch = {name: [rows[index] for index in chosen] for name, rows in encoded.items()}
+            best = logits_of(tokenizer.pad(batch, return_tensors=tensors)).argmax(1).tolist()
+            for index, label in zip(chosen, best, strict=True):
+                labels[index] = work.labels[label]
+        return labels
+
+    return time_predictions(labels_of, work)
+
+
+def _config(work: Work, **more: Any) -> Any:
+    transformers.logging.set_verbosity_error()
+    shared = {name: value for name, value in work.config.items() if hasattr(transformers.BertConfig(), name)}
+    return transformers.BertConfig(
+        vocab_size=len(work.wordpieces), attn_implementation="sdpa", **shared, **more
+    )
+
+
+def _classifier(work: DdiWork) -> Any:
+    return transformers.BertForSequenceClassification(_config(work, num_labels=len(work.labels)))
+
+
+def _tokenizer(work: DdiWork) -> Any:
+    vocabulary = {piece: id_ for id_, piece in enumerate(work.wordpieces)}
+    return transformers.BertTokenizer(vocabulary, model_max_length=work.longest)
+
+
+def _tensor(values: list[Any]) -> torch.Tensor:
+    return torch.tensor(values, device=_DEVICE)
+
+
+def _padded(rows: list[list[int]]) -> torch.Tensor:
+    return pad_sequence([torch.tensor(row) for row in rows], batch_first=True).to(_DEVICE)

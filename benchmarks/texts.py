@@ -1,0 +1,136 @@
+"""Makes each benchmark's work from the real data. A word is a word of our tokenizer, for everyone."""
+
+import dataclasses
+import itertools
+import random
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import tensorflow as tf
+
+from benchmarks.settings import BenchmarkSettings
+from benchmarks.work import DdiWork, PretrainingWork
+from charbert_tf.checkpoints.configs import read_size
+from charbert_tf.checkpoints.hub import fetch
+from charbert_tf.datasets import ddi
+from charbert_tf.datasets.examples import Example, Splits
+from charbert_tf.errors import InputError
+from charbert_tf.inputs import records
+from charbert_tf.inputs.masking import apply_masks
+from charbert_tf.inputs.sequences import NUM_SPECIAL_TOKENS, truncate
+from charbert_tf.inputs.shards import shuffled_batches
+from charbert_tf.settings.finetune import FinetuneSettings
+from charbert_tf.settings.prepare import PrepareSettings
+from charbert_tf.settings.task_table import TASKS
+from charbert_tf.text.tokenizer import Tokenizer
+from charbert_tf.text.vocabulary import Vocabulary
+from charbert_tf.text.vocabulary_file import read_vocabulary
+from data_prep.corpus import read_documents
+from data_prep.prepare import prepare
+
+_BERT = "google-bert/bert-base-uncased"
+_TRAINING_BATCH = 32
+_PREDICTED_A_TURN = 256
+_PREDICTED_TO_WARM_UP = 8
+
+
+def for_pretraining(settings: BenchmarkSettings, folder: Path, examples: int, length: int) -> PretrainingWork:
+    vocab_file = _vocab_file(settings)
+    ours, theirs = (
+        prepare(
+            PrepareSettings(
+                input_file=(str(settings.corpus),),
+                output_dir=str(folder / name),
+                max_seq_length=length,
+                vocab_file=file,
+                num_workers=1,
+            )
+        )
+        for name, file in (("ours", None), ("wordpiece", str(vocab_file)))
+    )
+    wordpieces = read_vocabulary(vocab_file)
+    vocabulary = Vocabulary(wordpieces)
+    drawn = shuffled_batches(folder / "wordpiece", theirs.train_shards, examples, settings.random_seed, 0)
+    batches = []
+    for serialized in itertools.islice(drawn, settings.repeats + 1):
+        tokens, segment_ids, masks, labels = records.parse(tf.constant(serialized), vocabulary)
+        batches.append(
+            {
+                "input_ids": vocabulary.ids(apply_masks(tokens, masks, vocabulary)).to_list(),
+                "token_type_ids": segment_ids.to_list(),
+                "positions": masks.positions.to_list(),
+                "labels": masks.ids.values.numpy().tolist(),
+                "is_random": tf.reduce_sum(labels, axis=1).numpy().tolist(),
+            }
+        )
+    share = ours.counts["words"] / theirs.counts["words"]
+    words = [share * sum(map(len, batch["input_ids"])) for batch in batches]
+    return PretrainingWork(
+        _config(settings), wordpieces, words, folder, examples, share, settings.random_seed, batches
+    )
+
+
+def for_finetuning(settings: BenchmarkSettings) -> DdiWork:
+    """Each text is cut to what we read of it by default, and then everyone reads that whole."""
+    data, tokenizer, task = _read_ddi(settings), Tokenizer(lower_case=True), TASKS["ddi"]
+    markers = tokenizer(tf.constant(task.markers)).to_list()
+
+    def cut(examples: Sequence[Example]) -> list[Example]:
+        words = tokenizer(tf.constant([example.text for example in examples]))
+        kept = truncate(words, task.max_seq_length - NUM_SPECIAL_TOKENS, markers).to_list()
+        return [
+            dataclasses.replace(example, text=b" ".join(row).decode())
+            for example, row in zip(examples, kept, strict=True)
+        ]
+
+    turns = _sample(data.train, [_TRAINING_BATCH] * (settings.repeats + 1), settings)
+    return _ddi_work([cut(turn) for turn in turns], data, settings)
+
+
+def for_predicting(settings: BenchmarkSettings) -> DdiWork:
+    data = _read_ddi(settings)
+    sizes = [_PREDICTED_TO_WARM_UP] + [_PREDICTED_A_TURN] * settings.repeats
+    return _ddi_work(_sample(data.test, sizes, settings), data, settings)
+
+
+def of_corpus(settings: BenchmarkSettings) -> tuple[list[str], int]:
+    """Its passages, and how many words they have."""
+    documents = read_documents(
+        [settings.corpus], input_format="auto", text_field="text", document_sentences=None, skipped=Counter()
+    )
+    passages = [passage for document in documents for passage in document.passages]
+    return passages, int(tf.size(Tokenizer(lower_case=True)(tf.constant(passages)).values))
+
+
+def _read_ddi(settings: BenchmarkSettings) -> Splits:
+    return ddi.read(FinetuneSettings(task="ddi", data_dir=str(settings.ddi)), None)
+
+
+def _sample(examples: list[Example], sizes: list[int], settings: BenchmarkSettings) -> list[list[Example]]:
+    if sum(sizes) > len(examples):
+        raise InputError(
+            f"{settings.ddi}: --repeats={settings.repeats} takes {sum(sizes)} pairs, of {len(examples)}"
+        )
+    shuffled = iter(random.Random(settings.random_seed).sample(examples, sum(sizes)))
+    return [list(itertools.islice(shuffled, size)) for size in sizes]
+
+
+def _ddi_work(turns: list[list[Example]], data: Splits, settings: BenchmarkSettings) -> DdiWork:
+    wordpieces = read_vocabulary(_vocab_file(settings))
+    texts = [[example.text for example in turn] for turn in turns]
+    words = [float(tf.size(Tokenizer(lower_case=True)(tf.constant(turn)).values)) for turn in texts]
+    pieces = Tokenizer(True, wordpieces)(tf.constant(list(itertools.chain(*texts)))).row_lengths()
+    config = _config(settings)
+    longest = min(int(tf.reduce_max(pieces)) + NUM_SPECIAL_TOKENS, config["max_position_embeddings"])
+    targets = [[example.label or "" for example in turn] for turn in turns]
+    return DdiWork(config, wordpieces, words, data.labels, texts, targets, longest)
+
+
+def _config(settings: BenchmarkSettings) -> dict[str, Any]:
+    return dataclasses.asdict(read_size(settings.model))
+
+
+def _vocab_file(settings: BenchmarkSettings) -> Path:
+    return Path(settings.vocab_file) if settings.vocab_file else fetch(_BERT) / "vocab.txt"

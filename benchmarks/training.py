@@ -1,0 +1,117 @@
+"""Times our own training, through the feed and the updater that a real run uses."""
+
+import dataclasses
+import statistics
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from benchmarks import models
+from benchmarks.arithmetic import matmul_rate, training_operations
+from benchmarks.measuring import Timing, pretraining_timing, take_turns
+from benchmarks.work import DdiWork, PretrainingWork
+from charbert_tf.datasets.examples import Example, Splits
+from charbert_tf.inputs.batches import Layout
+from charbert_tf.inputs.manifest import Prepared, open_prepared
+from charbert_tf.settings.finetune import FinetuneSettings
+from charbert_tf.settings.pretrain import PretrainSettings
+from charbert_tf.settings.task_table import TASKS
+from charbert_tf.tasks.finetuning import FineTuning
+from charbert_tf.tasks.pretraining import Pretraining
+from charbert_tf.tasks.task import Task
+from charbert_tf.training.feed import Feed
+from charbert_tf.training.hardware import Hardware, find_hardware
+from charbert_tf.training.optimizers import AdamW, Lamb
+from charbert_tf.training.updater import Updater
+
+_PAPERS_VOCABULARY = 100_000
+_RATE = 1e-5
+
+
+def pretrain(work: PretrainingWork, contestant: str) -> Timing:
+    is_wordpiece = contestant == "wordpiece"
+    settings = PretrainSettings(
+        input_file="",
+        output_dir="",
+        train_batch_size=work.examples,
+        random_seed=work.random_seed,
+        num_devices=1,
+    )
+    if contestant == "plain":
+        settings = dataclasses.replace(settings, num_sampled_words=0)
+    data = open_prepared(work.records / ("wordpiece" if is_wordpiece else "ours"))
+    hardware = find_hardware(settings)
+    with hardware.building(0):
+        task = Pretraining(
+            models.encoder(work, contestant), data if is_wordpiece else _widened(data), settings
+        )
+    updater, turns = Updater(task, Lamb(), hardware, 1, 0), len(work.words)
+    iterator = _feed(task, hardware, contestant, turns)
+    # The gradients are summed, as they are on the way to a real update.
+    sums = [tf.Variable(tf.zeros(weight.shape)) for weight in task.network.trainable_variables]
+
+    @tf.function
+    def micro_batch(step: tf.Tensor) -> tf.Tensor:
+        gradients, figures = updater.accumulate(iterator, step)
+        with tf.control_dependencies([s.assign_add(g) for s, g in zip(sums, gradients, strict=True)]):
+            return tf.identity(figures["words"])
+
+    @tf.function
+    def update() -> tf.Tensor:
+        return updater.apply([total.read_value() for total in sums], {}, tf.constant(_RATE))["gradient_norm"]
+
+    share = work.words_a_piece if is_wordpiece else 1
+    timing = pretraining_timing(
+        lambda turn: share * float(micro_batch(tf.constant(turn, tf.int64))), lambda: float(update()), turns
+    )
+    return _with_efficiency(timing, task, hardware, contestant)
+
+
+def finetune(work: DdiWork, contestant: str) -> Timing:
+    size, turns = len(work.texts[0]), len(work.texts)
+    settings = FinetuneSettings(task="ddi", train_batch_size=size, num_devices=1)
+    examples = [
+        Example("", text, label)
+        for texts, labels in zip(work.texts, work.targets, strict=True)
+        for text, label in zip(texts, labels, strict=True)
+    ]
+    length = work.longest if contestant == "wordpiece" else TASKS["ddi"].max_seq_length
+    hardware = find_hardware(settings)
+    with hardware.building(0):
+        task = _InOrder(models.classifier(work, contestant, length), Splits(examples, [], []), settings)
+    updater, iterator = Updater(task, AdamW(), hardware, 1, 0), _feed(task, hardware, contestant, turns)
+    timing = take_turns(lambda step: float(updater(iterator, step, _RATE)["loss"]), range(turns), work.words)
+    return _with_efficiency(timing, task, hardware, contestant)
+
+
+class _InOrder(FineTuning):
+    """The examples are shuffled already, and alike for every contestant."""
+
+    def draw(self, first_step: int) -> Iterator[np.ndarray]:
+        return iter(np.arange(self._num_rows).reshape(self.steps_an_epoch, -1))
+
+
+def _widened(data: Prepared) -> Prepared:
+    """The corpus has too few distinct words for the paper's output layer. No word has a space in it."""
+    more = max(0, _PAPERS_VOCABULARY - len(data.vocabulary))
+    vocabulary = (*data.vocabulary, *(f"w {number}" for number in range(more)))
+    return dataclasses.replace(data, vocabulary=vocabulary, frequencies=data.frequencies + [0] * more)
+
+
+def _feed(task: Task, hardware: Hardware, contestant: str, turns: int) -> Any:
+    layout = Layout(contestant != "plain", task.max_seq_length if hardware.xla else None)
+    return Feed(task, hardware.strategy, 1, layout, range(turns)).iterator
+
+
+def _with_efficiency(timing: Timing, task: Task, hardware: Hardware, contestant: str) -> Timing:
+    """The same batches are made again, to be counted."""
+    if contestant == "ours":
+        _, *batches = _feed(task, hardware, contestant, len(timing.turns) + 1)
+        timing.figures["GFLOP/s"] = statistics.median(
+            training_operations(task.network, batch["inputs"]) / spent / 1e9
+            for batch, (_, spent) in zip(batches, timing.turns, strict=True)
+        )
+        timing.figures["matmul GFLOP/s"] = matmul_rate(hardware.precision) / 1e9
+    return timing

@@ -1,0 +1,31 @@
+"""What the contestants of a benchmark are all given. Plain data, so that PyTorch's need no TensorFlow."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Work:
+    config: dict[str, Any]  # the fields of a ModelConfig
+    wordpieces: tuple[str, ...]
+    words: list[float]  # the size of each turn; the first is the warm-up
+
+
+@dataclass(frozen=True)
+class PretrainingWork(Work):
+    """Each kind of model reads the corpus in full rows of its own tokens, and is credited with words."""
+
+    records: Path  # holds the records "ours" and "wordpiece"
+    examples: int
+    words_a_piece: float
+    random_seed: int
+    batches: list[dict[str, list[Any]]]  # those that our wordpiece model reads, masked, for PyTorch
+
+
+@dataclass(frozen=True)
+class DdiWork(Work):
+    labels: tuple[str, ...]
+    texts: list[list[str]]  # a list a turn
+    targets: list[list[str]]
+    longest: int  # in wordpieces, with [CLS] and [SEP]
