@@ -4,12 +4,15 @@ from dataclasses import dataclass
 
 import tensorflow as tf
 
+from charbert_tf.inputs.frozen_words import FrozenWords
 from charbert_tf.inputs.packing import pack, round_up
 from charbert_tf.inputs.word_cache import WordCache
 from charbert_tf.inputs.word_table import word_table
 from charbert_tf.modeling.config import ModelConfig
 from charbert_tf.text.characters import MAX_WORD_WIDTH, character_ids
 from charbert_tf.text.vocabulary import Vocabulary
+
+KnownWords = WordCache | FrozenWords  # they answer for the CNN, or for most of it
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,7 @@ class Batcher:
     config: ModelConfig
     wordpieces: Vocabulary | None = None
     layout: Layout = Layout()
-    cache: WordCache | None = None
+    known: KnownWords | None = None
 
     def __call__(
         self,
@@ -60,8 +63,8 @@ class Batcher:
             batch["segment_ids"] = in_rows(tf.cast(segment_ids.values, tf.int32))
         if self.wordpieces is not None:
             ids = self.wordpieces.ids(tokens.values)
-        elif self.cache is not None:
-            batch["word_vectors"], ids = self.cache(tokens.values)
+        elif self.known is not None:
+            batch[self.known.input_name], ids = self.known(tokens.values)
         elif self.layout.fast:
             size_step = examples * width // 8 + 1 if self.layout.fixed_width else None
             batch["word_table"], ids = word_table(tokens.values, self.config.widest_filter, size_step)

@@ -11,6 +11,8 @@ _MOST_VALUES = 2**25  # 128 MB: 43,690 words at base size
 class WordCache:
     """Emptied when it is full, and when the CNN's weights have changed by any means."""
 
+    input_name = "word_vectors"
+
     def __init__(self, backbone: Backbone, most_words: int | None = None) -> None:
         self._cnn, self._config = backbone.embedder, backbone.config
         self._most_words = most_words or _MOST_VALUES // self._config.hidden_size

@@ -28,6 +28,7 @@ class Backbone(keras.Model):
 
     word_table     groups of distinct words, [words, characters]; `input_ids` [rows, width] then index it
     word_vectors   [words, hidden] in place of `word_table`, where the CNN has run already
+    word_features  [words, features] likewise, where all but its projection has
     example_ids    [rows, width] a word sees only the words with its own id; 0 pads
     position_ids   [rows, width]
     read_columns   [rows, reads] the last layer is computed only here
@@ -98,6 +99,8 @@ class Backbone(keras.Model):
             return self.embedder(input_ids)
         if "word_vectors" in inputs:
             return ops.take(ops.cast(inputs["word_vectors"], self.compute_dtype), input_ids, axis=0)
+        if "word_features" in inputs:
+            return ops.take(self.embedder.projection(inputs["word_features"]), input_ids, axis=0)
         if "word_table" in inputs:
             return ops.take(self.embedder(inputs["word_table"]), input_ids, axis=0)
         rows, width, characters = ops.shape(input_ids)

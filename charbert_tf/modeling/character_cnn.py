@@ -73,10 +73,14 @@ class CharacterCNN(keras.Layer):
 
     def call(self, groups: Sequence[Tensor]) -> Tensor:
         """Embeds groups of words, each [words, characters] and as wide as it needs: [all words, hidden]."""
+        return self.projection(self.features(groups))
+
+    def features(self, groups: Sequence[Tensor]) -> Tensor:
+        """All but the projection: [all words, features]."""
         features = self.activation(ops.concatenate([self._convolve(group) for group in groups], axis=0))
         for highway in self.highways:
             features = highway(features)
-        return self.projection(features)
+        return features
 
     def _convolve(self, character_ids: Tensor) -> Tensor:
         characters = self.characters(character_ids)  # [words, characters, character size]

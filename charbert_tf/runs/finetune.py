@@ -61,6 +61,9 @@ def _train(settings: FinetuneSettings, folder: RunFolder, data: Splits, data_sha
         task = FineTuning(start, data, settings)
     load_weights(task.network, start.weights, name)
     report_loading(task.network, start.weights, name)
+    is_frozen = issubclass(optimizer, FrozenEmbedder) and start.config.reads_characters
+    if is_frozen and settings.fast_path and not hardware.xla:  # XLA would compile for each number of words
+        task.freeze_features()
     report_cuts(task.predictor, "train", data.train)
     steps = math.ceil(settings.num_train_epochs * task.steps_an_epoch)
     recipe = Recipe(

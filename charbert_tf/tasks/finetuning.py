@@ -12,6 +12,7 @@ from charbert_tf.checkpoints.folder import StoredModel
 from charbert_tf.checkpoints.weights import weights_of
 from charbert_tf.datasets.examples import Splits
 from charbert_tf.inputs.batches import Layout
+from charbert_tf.inputs.frozen_words import FrozenWords
 from charbert_tf.inputs.sequences import Sequences
 from charbert_tf.settings.finetune import FinetuneSettings
 from charbert_tf.tasks.kinds import kind_of
@@ -28,6 +29,11 @@ class FineTuning:
         self._rows = self.predictor.features(data.train)  # an example, or a window of one
         self._num_rows = int(self._rows["tokens"].nrows())
         self.steps_an_epoch = math.ceil(self._num_rows / settings.train_batch_size)
+        self._frozen: FrozenWords | None = None
+
+    def freeze_features(self) -> None:
+        """For a run that trains no part of the CNN but its projection. The weights must be loaded."""
+        self._frozen = FrozenWords.of(self.network.backbone, self._rows["tokens"].values)
 
     def draw(self, first_step: int) -> Iterator[np.ndarray]:
         """Indices of rows; -1 fills an epoch's last batch."""
@@ -47,7 +53,7 @@ class FineTuning:
 
     def batch(self, examples: Examples, layout: Layout) -> Batch:
         sequences = Sequences(examples["tokens"], examples["segment_ids"])
-        inputs = self.predictor.inputs(sequences, layout, self.predictor.reads_every_token)
+        inputs = self.predictor.inputs(sequences, layout, self.predictor.reads_every_token, self._frozen)
         labels = examples["labels"]
         if isinstance(labels, tf.RaggedTensor):
             labels = labels.to_tensor(-1, shape=tf.stack([-1, tf.shape(inputs["example_ids"])[1]]))

@@ -10,7 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from charbert_tf.checkpoints.folder import StoredModel
-from charbert_tf.inputs.batches import Batcher, Layout
+from charbert_tf.inputs.batches import Batcher, KnownWords, Layout
 from charbert_tf.inputs.sequences import Sequences
 from charbert_tf.inputs.windows import in_groups
 from charbert_tf.inputs.word_cache import WordCache
@@ -48,10 +48,10 @@ class Reader(abc.ABC):
         return twin
 
     def inputs(
-        self, sequences: Sequences, layout: Layout, read_all: bool, cache: WordCache | None = None
+        self, sequences: Sequences, layout: Layout, read_all: bool, known: KnownWords | None = None
     ) -> Inputs:
         segment_ids = sequences.segment_ids if self.config.type_vocab_size > 1 else None
-        batcher = Batcher(self.config, self.tokenizer.wordpieces, layout, cache)
+        batcher = Batcher(self.config, self.tokenizer.wordpieces, layout, known)
         return batcher(sequences.tokens, segment_ids, read_all=read_all)
 
     def each_sequence(self, network: Callable[[Inputs], tf.Tensor], sequences: Sequences) -> tf.Tensor:

@@ -100,7 +100,8 @@ def test_the_fast_path_does_less_and_gives_the_plain_paths_gradients(network, ex
     fast, plain = (batch_of(network, expected, LAYOUTS[name]) for name in ("rounded", "plain"))
     assert len(fast["input_ids"]) < len(plain["input_ids"])
     table = batch_of(network, expected, Layout())["word_table"]
-    assert sum(map(len, table)) == len({word for e in expected["examples"] for word in e["words"]})
+    spare = len(table)  # a row a group, so that none is empty
+    assert sum(map(len, table)) - spare == len({word for e in expected["examples"] for word in e["words"]})
     wanted = loss_and_gradients(network, expected, LAYOUTS["plain"])[2]
     for name in ("fast", "rounded"):
         for path, gradient in loss_and_gradients(network, expected, LAYOUTS[name])[2].items():

@@ -95,10 +95,19 @@ def test_a_bert_without_a_head_gives_a_graft_without_one(charbert, bert, tmp_pat
         charbert_tf.load(tmp_path / "run").fill_mask(TEXT)
 
 
-def test_fine_tuning_moves_the_projection_and_no_other_part_of_the_cnn(charbert, graft, ddi_flags, tmp_path):
-    charbert("finetune", "--nodo_eval", "--nodo_predict", output_dir=tmp_path,
-             **ddi_flags | {"init_checkpoint": graft, "num_train_epochs": 0.1})  # fmt: skip
-    before, after = (read_model(folder / "model").weights for folder in (graft, tmp_path))
+def test_fine_tuning_moves_the_projection_alone_and_as_the_plain_path_does(
+    charbert, graft, ddi_flags, tmp_path
+):
+    flags = ddi_flags | {"init_checkpoint": graft, "num_train_epochs": 0.1, "dropout": 0}
+    charbert("finetune", "--nodo_eval", "--nodo_predict", output_dir=tmp_path / "fast", **flags)
+    charbert(
+        "finetune", "--nodo_eval", "--nodo_predict", "--nofast_path", output_dir=tmp_path / "plain", **flags
+    )
+    before, after, plain = (
+        read_model(run / "model").weights for run in (graft, tmp_path / "fast", tmp_path / "plain")
+    )
+    for name in after.keys() - {"backbone/layer_0/key/bias"}:  # whose true gradient is 0
+        np.testing.assert_allclose(after[name], plain[name], rtol=0, atol=2e-4, err_msg=name)
     still = {name for name in before.keys() & after.keys() if np.array_equal(before[name], after[name])}
     cnn = {name for name in after if "/character_cnn/" in name}
     assert still == cnn - {"backbone/character_cnn/projection/kernel"}

@@ -59,3 +59,18 @@ def test_the_schedule_warms_up_and_then_falls_by_the_root():
 )
 def test_the_precision_suits_the_oldest_gpu(gpus, precision):
     assert best_precision(gpus) == precision
+
+
+def test_muon_moves_each_block_of_a_wide_layer_as_it_would_alone():
+    gradient = np.random.RandomState(0).standard_normal((8, 512)).astype("float32")
+    whole, half = (keras.Variable(np.zeros((8, units), "float32")) for units in (512, 256))
+    Muon(1.0).apply([gradient, gradient[:, 256:]], [whole, half])
+    np.testing.assert_allclose(whole[:, 256:], half, atol=1e-4)
+
+
+def test_an_update_that_does_not_count_changes_nothing():
+    weight, optimizer = keras.Variable(np.ones((2, 3), "float32")), Lamb(0.1)
+    optimizer.apply([np.ones((2, 3), "float32")], [weight])
+    before = [np.array(variable) for variable in (weight, *optimizer.variables)]
+    optimizer.update_step(np.full((2, 3), 5, "float32"), weight, 0.1, counts=0.0)
+    np.testing.assert_equal([np.array(variable) for variable in (weight, *optimizer.variables)], before)

@@ -26,7 +26,9 @@ def train(pretrained, records):
 
     def run(steps, **flags):
         """Returns each update's figures, and how far each weight has moved."""
-        settings = PretrainSettings(input_file="", output_dir="", train_batch_size=10, **flags)
+        settings = PretrainSettings(
+            input_file="", output_dir="", train_batch_size=10, num_sampled_words=50, **flags
+        )
         hardware = find_hardware(settings)
         with hardware.building(0):
             task = Pretraining(dataclasses.replace(model, config=config), open_prepared(records), settings)
