@@ -17,7 +17,7 @@ _PRETRAINING_SHAPES = ((32, 128, ""), (4, 512, "_512"))  # examples, length, the
 
 def pretrain(settings: BenchmarkSettings, scratch: Path) -> Ratios:
     _check(settings, *_TRAINED_BY_US, "pytorch")
-    ratios = {}
+    ratios: Ratios = {}
     for examples, length, suffix in _PRETRAINING_SHAPES:
         work = apart("texts.for_pretraining", settings, scratch / str(length), examples, length)
         title = f"Pre-training, micro-batches of {examples} x {length}"
@@ -47,7 +47,7 @@ def predict(settings: BenchmarkSettings, scratch: Path) -> Ratios:
     contestants["onnx"] = ("rivals.predict_onnx", work, scratch / "bert.onnx")
     timings = _run("Predicting DDI's test set, from raw text", contestants, settings)
 
-    ratios = {}
+    ratios: Ratios = {}
     for rival in ("wordpiece", "pytorch", "onnx"):
         exported = f"{rival}_export" if rival == "wordpiece" else rival
         routes = _ratio(f"predict_vs_{rival}", timings, "ours", rival)
@@ -74,7 +74,7 @@ CONTESTS = {contest.__name__: contest for contest in (pretrain, finetune, predic
 def _training(title: str, job: str, work: Any, settings: BenchmarkSettings) -> Ratios:
     contestants: Contestants = {name: (f"training.{job}", work, name) for name in _TRAINED_BY_US}
     timings = _run(title, contestants | {"pytorch": (f"rivals.{job}", work)}, settings)
-    ratios = {}
+    ratios: Ratios = {}
     for rival in ("plain", "wordpiece", "pytorch"):
         ratios |= _ratio(f"vs_{rival}", timings, "ours", rival)
     if ours := timings.get("ours"):
