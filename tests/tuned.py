@@ -9,7 +9,7 @@ from tests.trained import run_command
 
 DRUGS = ["azolax", "brimex", "cortax", "dolmex", "IL-2x"]
 FILLERS = ["the", "dose", "was", "given", "with", "in", "of", "patients"]
-QUICKLY = {"learning_rate": 1e-2, "train_batch_size": 16, "dropout": 0, "max_seq_length": 32}
+QUICKLY = {"learning_rate": 5e-3, "train_batch_size": 16, "dropout": 0, "max_seq_length": 32}
 
 
 def fillers(rng, fewest, most):
@@ -64,7 +64,7 @@ def tuned(workshop, task, model):
     folder = workshop / f"{task}_{model.name}"
     data = workshop / "data" / task
     run_command("finetune", task=task, data_dir=data, init_checkpoint=model, output_dir=folder,
-                num_train_epochs=6, **QUICKLY)  # fmt: skip
+                num_train_epochs=12, **QUICKLY)  # fmt: skip
     return folder
 
 

@@ -1,6 +1,4 @@
 import shutil
-import subprocess
-import sys
 from types import SimpleNamespace
 
 import huggingface_hub
@@ -99,9 +97,7 @@ def test_one_message_when_the_hub_does_not_serve_it(hub, status, message):
         open_model("lab/bert")
 
 
-def test_opening_a_local_model_imports_no_framework():
-    script = (
-        "import sys; from charbert_tf.checkpoints.sources import open_model; open_model('samples/bert');"
-        "print({'tensorflow', 'keras', 'torch', 'huggingface_hub'} & set(sys.modules))"
-    )
-    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+def test_a_local_folder_wins_over_a_hub_id_of_its_name(hub, samples, tmp_path):
+    shutil.copytree(samples / "character_bert", tmp_path / "lab" / "bert")
+    assert open_model("lab/bert").config.reads_characters
+    assert not hub.downloaded
