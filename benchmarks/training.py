@@ -77,7 +77,8 @@ def finetune(work: DdiWork, contestant: str) -> Timing:
         for texts, labels in zip(work.texts, work.targets, strict=True)
         for text, label in zip(texts, labels, strict=True)
     ]
-    length = work.longest if contestant == "wordpiece" else TASKS["ddi"].max_seq_length
+    in_words = min(TASKS["ddi"].max_seq_length, work.config["max_position_embeddings"])
+    length = work.longest if contestant == "wordpiece" else in_words
     hardware = find_hardware(settings)
     with hardware.building(0):
         task = _InOrder(models.classifier(work, contestant, length), Splits(examples, [], []), settings)

@@ -77,21 +77,23 @@ class Batcher:
             target_slots = tf.gather(starts, targets.value_rowids()) + tf.cast(targets.values, tf.int32)
             reads = tf.concat([starts, target_slots], 0)
         if self.layout.fast and not read_all:
-            batch["read_columns"], reads = self._only(reads, rows, width)
+            batch["read_columns"], reads = self._only(reads, rows, width, targets is not None)
         batch["first_reads"] = reads[:examples]
         if targets is not None:
             batch["target_reads"] = reads[examples:]
         return batch
 
-    def _only(self, slots: tf.Tensor, rows: tf.Tensor, width: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    def _only(
+        self, slots: tf.Tensor, rows: tf.Tensor, width: tf.Tensor, has_targets: bool
+    ) -> tuple[tf.Tensor, tf.Tensor]:
         """The columns of `slots` by row [rows, reads], and where each slot is among those."""
         row, column = slots // width, slots % width
         places = tf.stack([row, column], 1)
         is_read = tf.minimum(tf.scatter_nd(places, tf.ones_like(slots), [rows, width]), 1)
         rank = tf.gather_nd(tf.cumsum(is_read, axis=1, exclusive=True), places)
         reads = tf.reduce_max(tf.pad(rank, [[0, 1]])) + 1
-        if self.layout.fixed_width:
-            reads = round_up(reads, max(8, self.layout.fixed_width // 8))
+        if self.layout.fixed_width:  # 15% of a row is masked, so a quarter nearly always holds its targets
+            reads = round_up(reads, max(8, self.layout.fixed_width // (4 if has_targets else 8)))
         columns = tf.tensor_scatter_nd_update(
             tf.zeros([rows, reads], tf.int32), tf.stack([row, rank], 1), column
         )

@@ -1,0 +1,57 @@
+"""That the benchmarks run and count rightly. Nothing here depends on how fast the machine is."""
+
+import json
+import time
+
+import pytest
+import tensorflow as tf
+from tensorflow.python.profiler import model_analyzer, option_builder
+
+from benchmarks import contests
+from benchmarks.__main__ import dispatch
+from benchmarks.arithmetic import training_operations
+from benchmarks.measuring import _call, pretraining_timing
+from charbert_tf.errors import InputError
+from charbert_tf.inputs.batches import Batcher
+from charbert_tf.modeling.config import ModelConfig
+from charbert_tf.modeling.networks import Classifier
+from tests.trained import MICRO
+
+
+def test_the_warm_up_is_left_out_and_a_micro_batch_pays_an_eighth_of_an_update(monkeypatch):
+    clock = [0.0]
+    monkeypatch.setattr(time, "perf_counter", lambda: clock[0])
+
+    def spend(seconds):
+        clock[0] += seconds
+        return 600
+
+    timing = pretraining_timing(lambda turn: spend([99, 1, 2, 5][turn]), lambda: spend(8), turns=4)
+    assert (timing.rates, timing.rate) == ([300, 200, 100], 200)
+
+
+def test_operations_are_counted_as_tensorflows_profiler_counts_them():
+    config = ModelConfig(**MICRO | {"num_hidden_layers": 2, "num_highway_layers": 1})
+    network = Classifier(config, 2)
+    inputs = Batcher(config)(tf.ragged.constant([["[CLS]", "a", "hepatomegaly", "[SEP]"], ["[CLS]", "b"]]))
+    graph = tf.function(network).get_concrete_function(inputs).graph
+    options = option_builder.ProfileOptionBuilder.float_operation() | {"output": "none"}
+    options["account_type_regexes"] = ["MatMul", "BatchMatMul.*", "Conv2D", "Einsum"]
+    forward = model_analyzer.profile(graph, options=options).total_float_ops
+    assert training_operations(network, inputs) == pytest.approx(3 * forward, rel=0.03)  # less the heads
+
+
+def test_the_last_line_has_the_ratios_of_the_table(shared_data, micro, wordpieces, capsys, monkeypatch):
+    # In this process, which spares importing TensorFlow three times.
+    monkeypatch.setattr(contests, "apart", lambda name, *arguments: _call(name, arguments, time.time()))
+    flags = {"data_dir": shared_data, "model": micro, "vocab_file": wordpieces, "only": "ours,wordpiece"}
+    dispatch(["finetune", *(f"--{name}={value}" for name, value in flags.items())])
+    *_, ours, theirs, last = capsys.readouterr().out.splitlines()
+    rates = [float(row.split()[1].replace(",", "")) for row in (ours, theirs)]
+    assert json.loads(last)["vs_wordpiece"] == pytest.approx(rates[0] / rates[1], rel=0.01)
+
+
+def test_a_mistyped_name_gets_a_suggestion():
+    for arguments in (["pretrian", "--data_dir=."], ["prepare", "--data_dir=.", "--only=our"]):
+        with pytest.raises(InputError, match=r"mean (pretrain|ours)"):
+            dispatch(arguments)
