@@ -7,10 +7,11 @@ import pytest
 import tensorflow as tf
 from tensorflow.python.profiler import model_analyzer, option_builder
 
-from benchmarks import contests
+from benchmarks import arithmetic, contests
 from benchmarks.__main__ import dispatch
 from benchmarks.arithmetic import training_operations
 from benchmarks.measuring import _call, pretraining_timing
+from charbert_tf.datasets.sample import SAMPLE_DIR
 from charbert_tf.errors import InputError
 from charbert_tf.inputs.batches import Batcher
 from charbert_tf.modeling.config import ModelConfig
@@ -41,10 +42,12 @@ def test_operations_are_counted_as_tensorflows_profiler_counts_them():
     assert training_operations(network, inputs) == pytest.approx(3 * forward, rel=0.03)  # less the heads
 
 
-def test_the_last_line_has_the_ratios_of_the_table(shared_data, micro, wordpieces, capsys, monkeypatch):
+def test_the_last_line_has_the_ratios_of_the_table(tmp_path, micro, wordpieces, capsys, monkeypatch):
     # In this process, which spares importing TensorFlow three times.
     monkeypatch.setattr(contests, "apart", lambda name, *arguments: _call(name, arguments, time.time()))
-    flags = {"data_dir": shared_data, "model": micro, "vocab_file": wordpieces, "only": "ours,wordpiece"}
+    monkeypatch.setattr(arithmetic, "_MATMUL_SHAPE", (64, 64, 64))
+    (tmp_path / "ddi").symlink_to(SAMPLE_DIR)
+    flags = {"data_dir": tmp_path, "model": micro, "vocab_file": wordpieces, "only": "ours,wordpiece"}
     dispatch(["finetune", *(f"--{name}={value}" for name, value in flags.items())])
     *_, ours, theirs, last = capsys.readouterr().out.splitlines()
     rates = [float(row.split()[1].replace(",", "")) for row in (ours, theirs)]
