@@ -15,16 +15,18 @@ _MATMULS_A_TURN = 4
 
 
 def training_operations(network: keras.Layer, inputs: dict[str, Any]) -> float:
-    """Of a character model's matrix products and convolutions, on the fast path, padding included."""
+    """Of a character model's matrix products and convolutions, padding included."""
     config = network.backbone.config
     hidden, features = config.hidden_size, sum(count for _, count in config.cnn_filters)
+    rows, width, *spelling = inputs["input_ids"].shape  # only the plain path spells each position
+    groups = [(rows * width, *spelling)] if spelling else [group.shape for group in inputs["word_table"]]
     products = 0
-    for words, characters in (group.shape for group in inputs["word_table"]):
+    for words, characters in groups:
         windows = sum((characters - width + 1) * width * count for width, count in config.cnn_filters)
         products += words * windows * config.character_embeddings_dim
         products += words * features * (2 * features * config.num_highway_layers + hidden)
 
-    (rows, width), reads = inputs["input_ids"].shape, inputs["read_columns"].shape[1]
+    reads = inputs["read_columns"].shape[1] if "read_columns" in inputs else width
     layers = config.num_hidden_layers
     asking = rows * (width * (layers - 1) + reads)
     products += rows * width * layers * 2 * hidden**2  # keys and values

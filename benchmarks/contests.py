@@ -80,6 +80,8 @@ def _training(title: str, job: str, work: Any, settings: BenchmarkSettings) -> R
     if ours := timings.get("ours"):
         ratios["share_of_matmul_rate"] = ours.figures["GFLOP/s"] / ours.figures["matmul GFLOP/s"]
         if plain := timings.get("plain"):
+            # What vs_plain would be if both did nothing but multiply, at one rate.
+            ratios["arithmetic_vs_plain"] = plain.figures["GFLOP a word"] / ours.figures["GFLOP a word"]
             ratios["memory_vs_plain"] = plain.memory / ours.memory
     return ratios
 

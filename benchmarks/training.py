@@ -1,7 +1,6 @@
 """Times our own training, through the feed and the updater that a real run uses."""
 
 import dataclasses
-import statistics
 from collections.abc import Iterator
 from typing import Any
 
@@ -108,11 +107,11 @@ def _feed(task: Task, hardware: Hardware, contestant: str, turns: int) -> Any:
 
 def _with_efficiency(timing: Timing, task: Task, hardware: Hardware, contestant: str) -> Timing:
     """The same batches are made again, to be counted."""
-    if contestant == "ours":
+    if contestant != "wordpiece":
         _, *batches = _feed(task, hardware, contestant, len(timing.turns) + 1)
-        timing.figures["GFLOP/s"] = statistics.median(
-            training_operations(task.network, batch["inputs"]) / spent / 1e9
-            for batch, (_, spent) in zip(batches, timing.turns, strict=True)
-        )
+        counted = np.array([training_operations(task.network, batch["inputs"]) / 1e9 for batch in batches])
+        words, seconds = np.transpose(timing.turns)
+        timing.figures["GFLOP a word"] = float(np.median(counted / words))
+        timing.figures["GFLOP/s"] = float(np.median(counted / seconds))
         timing.figures["matmul GFLOP/s"] = matmul_rate(hardware.precision) / 1e9
     return timing

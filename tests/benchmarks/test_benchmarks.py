@@ -13,7 +13,7 @@ from benchmarks.arithmetic import training_operations
 from benchmarks.measuring import _call, pretraining_timing
 from charbert_tf.datasets.sample import SAMPLE_DIR
 from charbert_tf.errors import InputError
-from charbert_tf.inputs.batches import Batcher
+from charbert_tf.inputs.batches import Batcher, Layout
 from charbert_tf.modeling.config import ModelConfig
 from charbert_tf.modeling.networks import Classifier
 from tests.trained import MICRO
@@ -31,10 +31,12 @@ def test_the_warm_up_is_left_out_and_a_micro_batch_pays_an_eighth_of_an_update(m
     assert (timing.rates, timing.rate) == ([300, 200, 100], 200)
 
 
-def test_operations_are_counted_as_tensorflows_profiler_counts_them():
+@pytest.mark.parametrize("fast", [True, False])
+def test_operations_are_counted_as_tensorflows_profiler_counts_them(fast):
     config = ModelConfig(**MICRO | {"num_hidden_layers": 2, "num_highway_layers": 1})
     network = Classifier(config, 2)
-    inputs = Batcher(config)(tf.ragged.constant([["[CLS]", "a", "hepatomegaly", "[SEP]"], ["[CLS]", "b"]]))
+    tokens = tf.ragged.constant([["[CLS]", "a", "hepatomegaly", "[SEP]"], ["[CLS]", "b"]])
+    inputs = Batcher(config, layout=Layout(fast))(tokens)
     graph = tf.function(network).get_concrete_function(inputs).graph
     options = option_builder.ProfileOptionBuilder.float_operation() | {"output": "none"}
     options["account_type_regexes"] = ["MatMul", "BatchMatMul.*", "Conv2D", "Einsum"]
