@@ -11,6 +11,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from benchmarks.measuring import Timing, pretraining_timing, take_turns, time_predictions
 from benchmarks.work import DdiWork, PretrainingWork, Work
+from charbert_tf.startup import keep_freed_memory
 
 _DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 _SORTED_BATCH = 16  # small enough that a turn's sorted batches have little padding
@@ -93,6 +94,7 @@ class _Trainer:
     """Fused AdamW with clipping, and on a GPU mixed precision."""
 
     def __init__(self, model: Any) -> None:
+        keep_freed_memory()  # as our own process does
         self.model = model.to(_DEVICE).train()
         self._optimizer = torch.optim.AdamW(model.parameters(), lr=1e-5, fused=True)
         is_volta = _DEVICE == "cuda" and torch.cuda.get_device_capability() < (8, 0)

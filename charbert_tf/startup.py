@@ -9,11 +9,12 @@ from collections.abc import Iterator
 
 # The numbers of glibc's mallopt parameters.
 _TRIM_THRESHOLD, _MMAP_MAX, _ARENA_MAX = -1, -4, -8
+_NEVER = -1  # the largest threshold is 2 GB, and a base-size step frees more
 
 
 def start_tensorflow(use_gpus: bool = True, threads: int | None = None) -> None:
     """Imports it without its pages of messages. TF_CPP_MIN_LOG_LEVEL=0 brings them back."""
-    _keep_freed_memory()
+    keep_freed_memory()
     silent = os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") == "3"
     os.environ["KERAS_BACKEND"] = "tensorflow"
     with _native_messages_hidden() if silent else contextlib.nullcontext():
@@ -42,7 +43,7 @@ def _native_messages_hidden() -> Iterator[None]:
         os.close(nowhere)
 
 
-def _keep_freed_memory() -> None:
+def keep_freed_memory() -> None:
     """glibc hands each large tensor back to the kernel, and a step spends half its time faulting pages in.
 
     Only the main arena can be told not to. Any MALLOC_ variable in the environment overrules this.
@@ -50,5 +51,5 @@ def _keep_freed_memory() -> None:
     if platform.libc_ver()[0] != "glibc" or any(name.startswith("MALLOC_") for name in os.environ):
         return
     mallopt = ctypes.CDLL(None).mallopt
-    for parameter, value in ((_ARENA_MAX, 1), (_MMAP_MAX, 0), (_TRIM_THRESHOLD, 2**31 - 1)):
+    for parameter, value in ((_ARENA_MAX, 1), (_MMAP_MAX, 0), (_TRIM_THRESHOLD, _NEVER)):
         mallopt(parameter, value)
