@@ -1,7 +1,6 @@
 """How much multiplying a batch needs, and how fast this machine multiplies."""
 
 import math
-import statistics
 from typing import Any
 
 import keras
@@ -39,7 +38,7 @@ def training_operations(network: keras.Layer, inputs: dict[str, Any]) -> float:
 
 
 def matmul_rate(precision: str) -> float:
-    """Operations a second."""
+    """Operations a second, at best: a slow turn would flatter us."""
     rows, inner, columns = _MATMUL_SHAPE
     left, right = (tf.cast(tf.random.normal(shape), precision) for shape in ((rows, inner), (inner, columns)))
 
@@ -49,4 +48,4 @@ def matmul_rate(precision: str) -> float:
         float(product[0, 0])  # waits for a GPU
 
     turn()
-    return 2 * math.prod(_MATMUL_SHAPE) * _MATMULS_A_TURN / statistics.median(seconds(turn) for _ in range(3))
+    return 2 * math.prod(_MATMUL_SHAPE) * _MATMULS_A_TURN / min(seconds(turn) for _ in range(5))

@@ -21,6 +21,7 @@ from charbert_tf.inputs import records
 from charbert_tf.inputs.masking import apply_masks
 from charbert_tf.inputs.sequences import NUM_SPECIAL_TOKENS, truncate
 from charbert_tf.inputs.shards import shuffled_batches
+from charbert_tf.settings.corpus import CorpusSettings
 from charbert_tf.settings.finetune import FinetuneSettings
 from charbert_tf.settings.prepare import PrepareSettings
 from charbert_tf.settings.task_table import TASKS
@@ -97,9 +98,7 @@ def for_predicting(settings: BenchmarkSettings) -> DdiWork:
 
 def of_corpus(settings: BenchmarkSettings) -> tuple[list[str], int]:
     """Its passages, and how many words they have."""
-    documents = read_documents(
-        [settings.corpus], input_format="auto", text_field="text", document_sentences=None, skipped=Counter()
-    )
+    documents = read_documents([settings.corpus], CorpusSettings(), Counter())
     passages = [passage for document in documents for passage in document.passages]
     return passages, int(tf.size(Tokenizer(lower_case=True)(tf.constant(passages)).values))
 

@@ -2,92 +2,139 @@
 
 import itertools
 import logging
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from charbert_tf.errors import InputError
-from charbert_tf.files.json_files import parse_jsonl
-from charbert_tf.files.text import read_lines
-from data_prep.corpus_files import find_files
-from data_prep.corpus_formats import DESCRIPTIONS, LONGEST_LIKELY_SENTENCE, guess_format
-from data_prep.passages import cut_to_size, paragraphs, split_sentences
-
-__all__ = [
-    "INPUT_FORMATS",
-    "MAX_DOCUMENT_CHARACTERS",
-    "Document",
-    "find_files",
-    "read_documents",
-    "sentences",
-]
+from charbert_tf.settings.corpus import INPUT_FORMATS, CorpusSettings
+from data_prep.corpus_files import Text, texts_in
+from data_prep.corpus_formats import LONGEST_LIKELY_SENTENCE, guess_format
+from data_prep.formats import READERS
+from data_prep.formats.source import Form, Reading, Source
+from data_prep.formats.wikipedia import prose_of
+from data_prep.passages import cut_to_size, split_sentences
+from data_prep.placeholders import replace_placeholders
 
 logger = logging.getLogger(__name__)
 
-INPUT_FORMATS = ("auto", *DESCRIPTIONS)
 MAX_DOCUMENT_CHARACTERS = 200_000
+BROKEN_FILES = "broken files"
 
 _HEAD_LINES = 200
 _HEAD_CHARACTERS = 100_000
 
-# A document as its lazily read passages, and whether they are sentences. Read one to its end before the next.
-_Source = tuple[Iterable[str], bool]
-
 
 @dataclass(frozen=True)
 class Document:
-    """A document or, to bound memory, a piece of a long one. Pieces follow each other and share a number."""
+    """A document or, to bound memory, a piece of a long one. Pieces follow each other and share a number.
 
-    number: int  # from 0, over the whole corpus
-    passages: list[str]  # sentences if `is_split`, else paragraphs
-    is_split: bool
+    Its methods are the slow part of reading, kept apart so that worker processes can share them.
+    """
 
+    number: int
+    passages: list[str]
+    form: Form
 
-def sentences(document: Document, language: str) -> list[str]:
-    """Kept apart from reading so that worker processes can share the splitting."""
-    if document.is_split:
-        return document.passages
-    return [sentence for passage in document.passages for sentence in split_sentences(passage, language)]
+    def plain_passages(self) -> list[str]:
+        return prose_of("".join(self.passages)) if self.form == "wikitext" else self.passages
+
+    def sentences(self, language: str) -> list[str]:
+        if self.form == "sentences":
+            return self.passages
+        return [found for passage in self.plain_passages() for found in split_sentences(passage, language)]
 
 
 def read_documents(
-    paths: Iterable[Path],
-    *,
-    input_format: str,
-    text_field: str,
-    document_sentences: int | None,
-    skipped: Counter[str],
-    language: str = "en",
+    paths: Iterable[Path], settings: CorpusSettings, skipped: Counter[str], first_number: int = 0
 ) -> Iterator[Document]:
-    """Yields no empty document: what holds no text is counted in `skipped`, by reason.
-
-    `document_sentences` ignores the input's boundaries and makes a document of every so many sentences.
-    """
-    if input_format not in INPUT_FORMATS:
-        raise InputError(f"--input_format={input_format} is unknown; use one of {', '.join(INPUT_FORMATS)}")
-    if document_sentences is not None and document_sentences < 1:
-        raise InputError(f"--document_sentences={document_sentences}: give a positive number")
-    documents = _documents(
-        _sources(paths, input_format, text_field, language, skipped), input_format == "auto"
-    )
-    if document_sentences is None:
-        return documents
-    every_sentence = (sentence for document in documents for sentence in sentences(document, language))
-    runs = (
-        itertools.chain([first], itertools.islice(every_sentence, document_sentences - 1))
-        for first in every_sentence
-    )
-    return _documents(((run, True) for run in runs), is_guessed=False)
+    """Yields no empty document: what holds no text is counted in `skipped`, by reason."""
+    return _Reader(settings, skipped, first_number).documents(paths)
 
 
-def _documents(sources: Iterable[_Source], is_guessed: bool) -> Iterator[Document]:
-    for number, (passages, is_split) in enumerate(sources):
-        for piece in _pieces(passages):
+def regrouped(
+    documents: Iterable[Document], size: int, language: str, first_number: int
+) -> Iterator[Document]:
+    """Ignores the documents' boundaries, and makes one of every `size` sentences."""
+    sentences = (sentence for document in documents for sentence in document.sentences(language))
+    for number, first in enumerate(sentences, first_number):
+        run = itertools.chain([first], itertools.islice(sentences, size - 1))
+        yield from (Document(number, piece, "sentences") for piece in _pieces(run))
+
+
+class _Reader:
+    def __init__(self, settings: CorpusSettings, skipped: Counter[str], first_number: int) -> None:
+        self._settings, self._skipped = settings, skipped
+        self._numbers = itertools.count(first_number)
+        self._guesses: Counter[str] = Counter()
+        self._placeholders = 0
+
+    def documents(self, paths: Iterable[Path]) -> Iterator[Document]:
+        for path in paths:
+            for text in texts_in(path, self._skipped, self._guard):
+                with self._guard():
+                    for source in self._sources(text):
+                        yield from self._in_pieces(source)
+        if self._guesses.total() > len(self._guesses):
+            counts = ", ".join(f"{count:,} as {guess}" for guess, count in self._guesses.items())
+            logger.info("Read %s files: %s.", f"{self._guesses.total():,}", counts)
+        if self._placeholders and self._settings.placeholders == "keep":
+            logger.info("Kept %d of [**...**] and ___; see --placeholders.", self._placeholders)
+        elif self._placeholders:
+            self._skipped["placeholders"] += self._placeholders
+
+    @contextmanager
+    def _guard(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            if not self._settings.skip_broken_files:
+                raise InputError(f"{error} (--skip_broken_files goes on without it)") from None
+            logger.warning("skipping the rest of %s", error)
+            self._skipped[BROKEN_FILES] += 1
+
+    def _sources(self, text: Text) -> Iterator[Source]:
+        # The head is put back rather than read twice, since an archive cannot go back.
+        rest = itertools.dropwhile(lambda line: not line[1].strip(), text.lines)
+        if not (head := list(_head(rest))):
+            self._skipped["empty files"] += 1
+            return
+        chosen = self._settings.input_format
+        if chosen == "auto":
+            chosen = guess_format(text.path, [line.strip() for _, line in head], self._settings.language)
+            self._guesses[chosen] += 1
+            if self._guesses[chosen] == 1:
+                logger.info("Reading %s as --input_format=%s: %s.", text.path, chosen, INPUT_FORMATS[chosen])
+        reading = Reading(itertools.chain(head, rest), str(text.path), self._settings, self._skipped)
+        before, is_empty = self._skipped.total(), True
+        for source in READERS[chosen](reading):
+            is_empty = False
+            yield source
+        if is_empty and self._skipped.total() == before:
+            self._skipped["files without documents"] += 1
+
+    def _in_pieces(self, source: Source) -> Iterator[Document]:
+        number, is_empty = next(self._numbers), True
+        if source.form == "wikitext":  # markup cannot be cut; MediaWiki keeps a page under 2 MB
+            pieces: Iterable[list[str]] = filter(any, [list(source.passages)])
+        else:
+            pieces = _pieces(map(self._without_placeholders, source.passages))
+        for piece in pieces:
+            form, is_empty = source.form, False
+            is_guess = form == "sentences" and self._settings.input_format == "auto"
             # The guess saw only the file's start, and paragraphs may follow.
-            is_doubtful = is_guessed and max(map(len, piece)) > LONGEST_LIKELY_SENTENCE
-            yield Document(number, piece, is_split and not is_doubtful)
+            if is_guess and max(map(len, piece)) > LONGEST_LIKELY_SENTENCE:
+                form = "paragraphs"
+            yield Document(number, piece, form)
+        if is_empty:
+            self._skipped["empty documents"] += 1
+
+    def _without_placeholders(self, passage: str) -> str:
+        passage, count = replace_placeholders(passage, self._settings.placeholders)
+        self._placeholders += count
+        return passage
 
 
 def _pieces(passages: Iterable[str]) -> Iterator[list[str]]:
@@ -100,36 +147,8 @@ def _pieces(passages: Iterable[str]) -> Iterator[list[str]]:
                 piece, size = [], 0
             piece.append(passage)
             size += len(passage)
-    yield piece
-
-
-def _sources(
-    paths: Iterable[Path], input_format: str, text_field: str, language: str, skipped: Counter[str]
-) -> Iterator[_Source]:
-    guesses: Counter[str] = Counter()
-    for path in paths:
-        # The head is put back rather than read twice, since the file may be a pipe.
-        rest = itertools.dropwhile(lambda line: not line[1].strip(), read_lines(path))
-        head = list(_head(rest))
-        if not head:
-            skipped["empty files"] += 1
-            continue
-        chosen = input_format
-        if chosen == "auto":
-            chosen = guess_format(path, [text.strip() for _, text in head], language)
-            guesses[chosen] += 1
-            if guesses[chosen] == 1:
-                logger.info("Reading %s as --input_format=%s: %s.", path, chosen, DESCRIPTIONS[chosen])
-        lines = itertools.chain(head, rest)
-        if chosen == "jsonl":
-            yield from _jsonl_sources(lines, str(path), text_field, skipped)
-            continue
-        blocks = itertools.groupby((text.strip() for _, text in lines), key=bool)
-        for block in (block for has_text, block in blocks if has_text):
-            yield (block, True) if chosen == "sentences" else (paragraphs(block), False)
-    if guesses.total() > len(guesses):
-        counts = ", ".join(f"{count} as {guess}" for guess, count in guesses.items())
-        logger.info("Read %d files: %s.", guesses.total(), counts)
+    if piece:
+        yield piece
 
 
 def _head(lines: Iterator[tuple[int, str]]) -> Iterator[tuple[int, str]]:
@@ -139,25 +158,3 @@ def _head(lines: Iterator[tuple[int, str]]) -> Iterator[tuple[int, str]]:
         size += len(text)
         if size > _HEAD_CHARACTERS:
             return
-
-
-def _jsonl_sources(
-    lines: Iterable[tuple[int, str]], name: str, text_field: str, skipped: Counter[str]
-) -> Iterator[_Source]:
-    for number, record in parse_jsonl(lines, name):
-        if text_field not in record:
-            fields = ", ".join(itertools.islice(record, 20)) or "none"
-            raise InputError(
-                f"{name}, line {number}: no field {text_field!r} (its fields: {fields}); "
-                "name the one with the text in --text_field"
-            )
-        text = record[text_field]
-        if text is not None and not isinstance(text, str):
-            raise InputError(
-                f"{name}, line {number}: field {text_field!r} is not a string ({str(text)[:40]}); "
-                "make it one, or name another in --text_field"
-            )
-        if text and text.strip():
-            yield paragraphs(re.split(r"\r\n|\r|\n", text)), False
-        else:
-            skipped["lines with empty text"] += 1

@@ -1,16 +1,18 @@
 """Corpus files -> a folder of TFRecords: tokenise and count, choose the vocabulary, write the shards."""
 
 import dataclasses
-import functools
-import hashlib
+import itertools
 import logging
-import os
-import tempfile
 from collections import Counter
+from collections.abc import Callable
+from contextlib import closing, nullcontext
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from charbert_tf.errors import InputError
-from charbert_tf.files.writing import write_json
+from charbert_tf.files.locks import locked
+from charbert_tf.files.writing import mend, write_json
 from charbert_tf.inputs.manifest import (
     FREQUENCIES_FILE,
     MANIFEST_FILE,
@@ -18,17 +20,19 @@ from charbert_tf.inputs.manifest import (
     Manifest,
     open_prepared,
 )
-from charbert_tf.progress import Progress
+from charbert_tf.inputs.paths import GfilePath, as_path, remove_tree
 from charbert_tf.settings.base import differences
 from charbert_tf.settings.prepare import PrepareSettings
 from charbert_tf.text.special import CLS, MASK, SEP, UNK
 from charbert_tf.text.vocabulary_file import read_vocabulary, vocabulary_hash, write_vocabulary
 from data_prep import stages
-from data_prep.chunks import deal
-from data_prep.corpus import find_files, read_documents
-from data_prep.stages import ShardPlan, TokenizedChunk
+from data_prep.corpus_files import find_files
+from data_prep.parts import Part, into_parts
+from data_prep.stages import ShardPlan
 from data_prep.vocabulary import commonest, entropy
-from data_prep.workers import Workers
+from data_prep.word_counts import WordCounts
+from data_prep.work import WORK_FOLDER, TokenizedChunk, Work, read_receipt
+from data_prep.workers import Stage, Workers
 
 log = logging.getLogger(__name__)
 
@@ -36,98 +40,82 @@ _MOST_IN_LONE_SENTENCES = 0.9
 
 
 def prepare(settings: PrepareSettings) -> Manifest:
-    folder = Path(settings.output_dir)
-    paths = find_files(settings.input_file)
-    given = _given_vocabulary(settings)
+    folder, given = as_path(settings.output_dir), _given_vocabulary(settings)
+    parts = into_parts(find_files(settings.input_file))
     resolved = settings.deciding() | dataclasses.asdict(settings.masking(settings.max_seq_length))
-    inputs = {str(path): _sha256(path) for path in paths}
+    inputs = {part.title: part.sha256 for part in parts}
     if (folder / MANIFEST_FILE).exists():
         return _already_prepared(folder, resolved, inputs, given)
 
-    folder.mkdir(parents=True, exist_ok=True)
-    skipped: Counter[str] = Counter()
-    with (
-        tempfile.TemporaryDirectory(prefix=".tokens-", dir=folder) as scratch,
-        Workers(settings.num_workers or _cores()) as workers,
-    ):
-        chunks, frequencies = _tokenize(paths, Path(scratch), settings, given, workers, skipped)
-        _check_corpus(chunks, settings)
-        vocabulary = given or commonest(frequencies, settings.mlm_vocab_size)
-        target_frequencies = [frequencies[word.encode()] for word in vocabulary]
-        if not any(target_frequencies):
+    work, is_local = (
+        Work(folder, settings, given if settings.vocab_file else None),
+        not isinstance(folder, GfilePath),
+    )
+    with closing(_workers(settings, folder)) as workers, locked(folder) if is_local else nullcontext():
+        if is_local:
+            mend(folder)
+        if (folder / WORK_FOLDER).exists():
+            log.info("Going on from what is finished in %s.", folder / WORK_FOLDER)
+        waiting = [part for part in parts if not work.is_tokenized(part)]
+        split, tokenize = partial(stages.read_part, work=work), partial(stages.tokenize, work=work)
+        workers.run(Stage("Tokenising chunks", waiting, split, tokenize))
+
+        with closing(WordCounts()) as words:
+            chunks, skipped = _gather(parts, work, words)
+            _check_corpus(chunks, settings)
+            vocabulary = given or commonest(words, settings.mlm_vocab_size)
+            frequencies, distinct = words.of(vocabulary), words.distinct()
+        if not any(frequencies):
             raise InputError(
                 f"{_corpus(settings)}: none of its words is in the vocabulary, so none can be masked"
             )
-        plans = _plan_shards(chunks, folder, settings.dupe_factor)
-        write = functools.partial(stages.write_shard, settings=settings, entries=vocabulary)
-        written = []
-        with Progress("Writing shards", len(plans)) as progress:
-            for counts in workers.map(write, plans):
-                written.append(counts)
-                progress.advance(1, counts["stored_words"])
 
-    totals: Counter[str] = Counter()
-    for counts in (*(chunk.counts for chunk in chunks), *written):
-        totals.update(counts)
-    shards: dict[bool, dict[str, int]] = {False: {}, True: {}}
-    for plan, counts in zip(plans, written, strict=True):
-        shards[plan.chunk.held_out][plan.path.name] = counts["examples"]
-    figures = {
-        "documents": len(_documents(chunks)),
-        "held_out_documents": len(_documents([chunk for chunk in chunks if chunk.held_out])),
-        **totals,
-        "distinct_words": len(frequencies),
-        "vocabulary_size": len(vocabulary),
-        "vocabulary_coverage": sum(target_frequencies) / frequencies.total(),
-        "unigram_entropy": entropy(target_frequencies),
-        "skipped": dict(skipped),
-    }
-    write_vocabulary(folder / VOCABULARY_FILE, vocabulary)
-    write_json(folder / FREQUENCIES_FILE, target_frequencies)
-    manifest = Manifest(
-        resolved,
-        inputs,
-        figures,
-        bool(settings.vocab_file),
-        vocabulary_hash(vocabulary),
-        shards[False],
-        shards[True],
-    )
-    manifest.write(folder)
+        sha256 = vocabulary_hash(vocabulary)
+        plans = _plan_shards(chunks, work, work.shard_receipts(parts, sha256))
+        shards, totals = _write_shards(plans, workers.run, settings, vocabulary)
+        figures = {
+            "documents": _count_documents(chunks),
+            "held_out_documents": _count_documents([chunk for chunk in chunks if chunk.held_out]),
+            **{name: sum(chunk.counts[name] for chunk in chunks) for name in chunks[0].counts},
+            **totals,
+            "distinct_words": distinct,
+            "vocabulary_size": len(vocabulary),
+            "vocabulary_coverage": sum(frequencies) / words.total,
+            "unigram_entropy": entropy(frequencies),
+            "skipped": dict(skipped),
+        }
+        write_vocabulary(folder / VOCABULARY_FILE, vocabulary)
+        write_json(folder / FREQUENCIES_FILE, frequencies)
+        manifest = Manifest(
+            resolved, inputs, figures, bool(settings.vocab_file), sha256, shards[False], shards[True]
+        )
+        manifest.write(folder)
+        remove_tree(folder / WORK_FOLDER)
     return manifest
 
 
-def _tokenize(
-    paths: list[Path],
-    scratch: Path,
-    settings: PrepareSettings,
-    given: tuple[str, ...] | None,
-    workers: Workers,
-    skipped: Counter[str],
-) -> tuple[list[TokenizedChunk], Counter[bytes]]:
-    """The chunks that have words, and how often each word stands in the training text."""
-    documents = read_documents(
-        paths,
-        input_format=settings.input_format,
-        text_field=settings.text_field,
-        document_sentences=settings.document_sentences,
-        skipped=skipped,
-        language=settings.language,
-    )
-    wordpieces = given if settings.vocab_file else None
-    tokenize = functools.partial(stages.tokenize, scratch=scratch, settings=settings, wordpieces=wordpieces)
+def _workers(settings: PrepareSettings, folder: Path) -> Any:
+    if not settings.beam_options:
+        return Workers(settings.num_workers)
+    from data_prep.beam import BeamWorkers  # an extra
+
+    return BeamWorkers(settings.beam_options, folder / WORK_FOLDER)
+
+
+def _gather(parts: list[Part], work: Work, words: WordCounts) -> tuple[list[TokenizedChunk], Counter[str]]:
+    """The chunks that have words, and what was skipped. The training text's words go into `words`."""
     chunks = []
-    frequencies: Counter[bytes] = Counter()
-    with Progress("Tokenising chunks", None) as progress:
-        for chunk, chunk_frequencies in workers.map(tokenize, deal(documents, settings)):
-            if wordless := chunk.counts.pop("sentences_without_words"):
-                skipped["sentences without words"] += wordless
-            if chunk.document_numbers:
+    skipped: Counter[str] = Counter()
+    for part in parts:
+        skipped.update(read_receipt(work.part_receipt(part))["skipped"])
+        for chunk, frequencies in work.chunks(part):
+            for what in ("sentences without words", "documents without words"):
+                skipped[what] += chunk.counts.pop(what)
+            if chunk.documents:
                 chunks.append(chunk)
             if not chunk.held_out:
-                frequencies.update(chunk_frequencies)
-            progress.advance(1, chunk.counts["words"])
-    return chunks, frequencies
+                words.update(frequencies)
+    return chunks, +skipped
 
 
 def _check_corpus(chunks: list[TokenizedChunk], settings: PrepareSettings) -> None:
@@ -139,7 +127,7 @@ def _check_corpus(chunks: list[TokenizedChunk], settings: PrepareSettings) -> No
         return
     words = sum(chunk.counts["words"] for chunk in training)
     lone = sum(chunk.counts["words_in_lone_sentences"] for chunk in training) / words
-    if len(_documents(training)) == 1:
+    if _count_documents(training) == 1:
         cause = "it is one document, so no sentence can come from another"
     elif lone > _MOST_IN_LONE_SENTENCES:
         cause = f"{lone:.0%} of it is in documents of one sentence, which have no next sentence"
@@ -151,23 +139,50 @@ def _check_corpus(chunks: list[TokenizedChunk], settings: PrepareSettings) -> No
     )
 
 
-def _plan_shards(chunks: list[TokenizedChunk], folder: Path, dupe_factor: int) -> list[ShardPlan]:
+def _plan_shards(chunks: list[TokenizedChunk], work: Work, receipts: Path) -> list[ShardPlan]:
     plans = []
-    for chunk in chunks:
-        partner = None
-        if len(chunk.document_numbers) == 1:
-            same_side = (other for other in chunks if other.held_out == chunk.held_out)
-            partner = next((o for o in same_side if o.document_numbers != chunk.document_numbers), None)
-        for copy in range(1 if chunk.held_out else dupe_factor):
-            plans.append(ShardPlan(folder / f"{chunk.path.stem}-{copy}.tfrecord.gz", chunk, partner))
+    for split, held_out in (("train", False), ("held_out", True)):
+        side = [chunk for chunk in chunks if chunk.held_out == held_out]
+        for number, chunk in enumerate(side):
+            others = (o for o in side if o.documents > 1 or o.first_document != chunk.first_document)
+            partner = next((other.path for other in others), None) if chunk.documents == 1 else None
+            for copy in range(1 if held_out else work.settings.dupe_factor):
+                name = f"{split}-{number:05d}-{copy}.tfrecord.gz"
+                plans.append(
+                    ShardPlan(work.folder / name, receipts / f"{name}.json", held_out, chunk.path, partner)
+                )
     return plans
+
+
+def _write_shards(
+    plans: list[ShardPlan],
+    run: Callable[[Stage], None],
+    settings: PrepareSettings,
+    vocabulary: tuple[str, ...],
+) -> tuple[dict[bool, dict[str, int]], Counter[str]]:
+    """How many records each shard holds, by whether it is held out, and the totals of all."""
+    waiting = [plan for plan in plans if not (plan.receipt.exists() and plan.path.exists())]
+    run(
+        Stage(
+            "Writing shards",
+            waiting,
+            None,
+            partial(stages.write_shard, settings=settings, entries=vocabulary),
+        )
+    )
+    shards: dict[bool, dict[str, int]] = {False: {}, True: {}}
+    totals: Counter[str] = Counter()
+    for plan in plans:
+        totals.update(counts := read_receipt(plan.receipt))
+        shards[plan.held_out][plan.path.name] = counts["examples"]
+    return shards, totals
 
 
 def _given_vocabulary(settings: PrepareSettings) -> tuple[str, ...] | None:
     path = settings.vocab_file or settings.mlm_vocab_file
     if not path:
         return None
-    vocabulary = read_vocabulary(Path(path))
+    vocabulary = read_vocabulary(as_path(path))
     if settings.vocab_file and (
         lacking := [token for token in (CLS, SEP, MASK, UNK) if token not in vocabulary]
     ):
@@ -186,22 +201,16 @@ def _already_prepared(
         changes.append("the vocabulary is another")
     if changes:
         raise InputError(f"{folder} holds other records ({'; '.join(changes)}); choose a new --output_dir")
+    remove_tree(folder / WORK_FOLDER)  # if a run was killed at its very end
     log.info("%s holds these records already.", folder)
     return prepared.manifest
 
 
-def _documents(chunks: list[TokenizedChunk]) -> set[int]:
-    return {number for chunk in chunks for number in chunk.document_numbers}
+def _count_documents(chunks: list[TokenizedChunk]) -> int:
+    neighbours = itertools.pairwise(sorted(chunks, key=lambda chunk: chunk.held_out))
+    counted_twice = sum(one.last_document == other.first_document for one, other in neighbours)
+    return sum(chunk.documents for chunk in chunks) - counted_twice
 
 
 def _corpus(settings: PrepareSettings) -> str:
     return ", ".join(settings.input_file)
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,8 +1,9 @@
-"""The two passes over a chunk. Each is a plain function of its arguments, and runs in any process."""
+"""The steps from a part's files to its shards. Each is a plain function, and runs in any process."""
 
 import functools
 import zlib
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,30 +18,38 @@ from charbert_tf.text.characters import MAX_WORD_BYTES
 from charbert_tf.text.special import CLS, SEP
 from charbert_tf.text.tokenizer import Tokenizer
 from charbert_tf.text.vocabulary import Vocabulary
-from data_prep.chunks import Chunk
-from data_prep.corpus import sentences
+from data_prep.chunks import Chunk, deal
+from data_prep.corpus import read_documents, regrouped
 from data_prep.pairs import Cut, Cutter
+from data_prep.parts import Part
 from data_prep.tokenized import TokenizedText
+from data_prep.work import Work, write_receipt
 
 _tokenizer = functools.lru_cache(maxsize=1)(Tokenizer)
 _vocabulary = functools.lru_cache(maxsize=1)(Vocabulary)
 
 
-@dataclass(frozen=True)
-class TokenizedChunk:
-    path: Path
-    held_out: bool
-    document_numbers: frozenset[int]  # of the documents that have words
-    counts: Counter[str]
+def read_part(part: Part, work: Work) -> Iterator[tuple[Chunk, Path]]:
+    """The chunks that are not tokenised yet, each with the receipt that it lacks."""
+    settings, folder = work.settings, work.of_part(part)
+    skipped: Counter[str] = Counter()
+    documents = read_documents(part.paths, settings, skipped, part.first_document)
+    if settings.document_sentences:
+        documents = regrouped(documents, settings.document_sentences, settings.language, part.first_document)
+    names = []
+    for chunk in deal(documents, settings):
+        names.append(chunk.name)
+        if not (receipt := folder / f"{chunk.name}.json").exists():
+            yield chunk, receipt
+    write_receipt(work.part_receipt(part), {"chunks": names, "skipped": skipped})
 
 
-def tokenize(
-    chunk: Chunk, scratch: Path, settings: PrepareSettings, wordpieces: tuple[str, ...] | None
-) -> tuple[TokenizedChunk, dict[bytes, int]]:
-    """Saves the chunk's tokens under `scratch`, and counts each distinct one."""
-    by_document = [sentences(document, settings.language) for document in chunk.documents]
+def tokenize(piece: tuple[Chunk, Path], work: Work) -> int:
+    """Saves the chunk's tokens, and counts each distinct one."""
+    (chunk, receipt), settings = piece, work.settings
+    by_document = [document.sentences(settings.language) for document in chunk.documents]
     texts = tf.constant([sentence for document in by_document for sentence in document], tf.string)
-    tokens = _tokenizer(settings.do_lower_case, wordpieces)(texts)
+    tokens = _tokenizer(settings.do_lower_case, work.wordpieces)(texts)
     distinct, index, frequencies = (values.numpy() for values in tf.unique_with_counts(tokens.values))
 
     sentence_bounds = tokens.row_splits.numpy()
@@ -51,34 +60,39 @@ def tokenize(
     text = TokenizedText(
         distinct.tolist(), index, np.unique(sentence_bounds), np.unique(document_bounds), numbers
     )
-    path = scratch / f"{chunk.name}.npz"
-    text.save(path)
+    text.save(receipt.with_suffix(".npz"))
 
     sentences_of_document = np.diff(np.searchsorted(text.sentence_bounds, text.document_bounds))
-    counts = Counter(
-        sentences=len(text.sentence_bounds) - 1,
-        words=len(index),
-        words_in_lone_sentences=int(np.diff(text.document_bounds)[sentences_of_document == 1].sum()),
-        words_cut=int(frequencies[[len(word) > MAX_WORD_BYTES for word in distinct]].sum()),
-        sentences_without_words=len(sentence_bounds) - len(text.sentence_bounds),
-    )
-    done = TokenizedChunk(path, chunk.held_out, frozenset(numbers.tolist()), counts)
-    return done, dict(zip(text.distinct, frequencies.tolist(), strict=True))
+    counts = {
+        "sentences": len(text.sentence_bounds) - 1,
+        "words": len(index),
+        "words_in_lone_sentences": int(np.diff(text.document_bounds)[sentences_of_document == 1].sum()),
+        "words_cut": int(frequencies[[len(word) > MAX_WORD_BYTES for word in distinct]].sum()),
+        "sentences without words": len(sentence_bounds) - len(text.sentence_bounds),
+        "documents without words": int((~has_words).sum()),
+    }
+    first, last = numbers[[0, -1]].tolist() if len(numbers) else (-1, -1)
+    summary = {"first_document": first, "last_document": last, "documents": len(np.unique(numbers))}
+    words = dict(zip(map(bytes.decode, text.distinct), frequencies.tolist(), strict=True))
+    write_receipt(receipt, {**summary, "held_out": chunk.held_out, "counts": counts, "words": words})
+    return len(index)
 
 
 @dataclass(frozen=True)
 class ShardPlan:
     path: Path
-    chunk: TokenizedChunk
-    partner: TokenizedChunk | None  # lends random second parts to a chunk of one document
+    receipt: Path
+    held_out: bool
+    chunk: Path
+    partner: Path | None  # lends random second parts to a chunk of one document
 
 
-def write_shard(plan: ShardPlan, settings: PrepareSettings, entries: tuple[str, ...]) -> Counter[str]:
+def write_shard(plan: ShardPlan, settings: PrepareSettings, entries: tuple[str, ...]) -> int:
     seed = zlib.crc32(f"{settings.random_seed} {plan.path.name}".encode())
-    text = TokenizedText.load(plan.chunk.path)
+    text = TokenizedText.load(plan.chunk)
     own_documents = range(len(text.document_numbers))
     if plan.partner:
-        text = text.followed_by(TokenizedText.load(plan.partner.path))
+        text = text.followed_by(TokenizedText.load(plan.partner))
     cutter = Cutter(text, settings, seed)
     cuts = [cut for document in own_documents for cut in cutter.cut(document)]
     # Shuffled, so that the first records of a held-out shard stand for all of it.
@@ -97,7 +111,7 @@ def write_shard(plan: ShardPlan, settings: PrepareSettings, entries: tuple[str, 
     with replacing(plan.path) as scratch, tf.io.TFRecordWriter(str(scratch), COMPRESSION) as writer:
         for record in serialize(records, vocabulary if settings.vocab_file else None):
             writer.write(record)
-    return Counter(
+    counts = Counter(
         examples=len(cuts),
         stored_words=int(tf.size(tokens.values)),
         masked_words=int(tf.size(masks.ids.values)),
@@ -105,6 +119,8 @@ def write_shard(plan: ShardPlan, settings: PrepareSettings, entries: tuple[str, 
         random_pairs=sum(labels),
         bytes=plan.path.stat().st_size,
     )
+    write_receipt(plan.receipt, counts)
+    return counts["stored_words"]
 
 
 def _assemble(cuts: list[Cut], text: TokenizedText) -> tuple[tf.RaggedTensor, tf.RaggedTensor]:

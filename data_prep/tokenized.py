@@ -1,10 +1,13 @@
 """A tokenised chunk, as it waits on disk between the two passes."""
 
+import io
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+
+from charbert_tf.files.writing import replacing
 
 
 @dataclass(frozen=True)
@@ -17,11 +20,13 @@ class TokenizedText:
 
     def save(self, path: Path) -> None:
         arrays: dict[str, Any] = vars(self) | {"distinct": np.frombuffer(b"\n".join(self.distinct), np.uint8)}
-        np.savez(path, **arrays)
+        np.savez(packed := io.BytesIO(), **arrays)
+        with replacing(path) as scratch:
+            scratch.write_bytes(packed.getvalue())
 
     @classmethod
     def load(cls, path: Path) -> "TokenizedText":
-        with np.load(path) as arrays:
+        with path.open("rb") as file, np.load(io.BytesIO(file.read())) as arrays:
             return cls(**dict(arrays) | {"distinct": arrays["distinct"].tobytes().split(b"\n")})
 
     def followed_by(self, other: "TokenizedText") -> "TokenizedText":

@@ -1,23 +1,19 @@
 """Chooses the words that the masked-word objective predicts."""
 
-import heapq
-from collections import Counter
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
 
 from charbert_tf.text.characters import MAX_WORD_BYTES
 from charbert_tf.text.special import CLS, MASK, SEP
+from data_prep.word_counts import WordCounts
 
-_SPECIAL = {token.encode() for token in (CLS, SEP, MASK)}
 
-
-def commonest(frequencies: Counter[bytes], size: int) -> tuple[str, ...]:
-    """Ties go by spelling. A word too long to be stored whole cannot be a target."""
-    words = (word for word in frequencies if len(word) <= MAX_WORD_BYTES and word not in _SPECIAL)
-    return tuple(
-        word.decode() for word in heapq.nsmallest(size, words, lambda word: (-frequencies[word], word))
-    )
+def commonest(counts: WordCounts, size: int) -> tuple[str, ...]:
+    """A word too long to be stored whole cannot be a target."""
+    words = (word for word, _ in counts.commonest_first() if len(word.encode()) <= MAX_WORD_BYTES)
+    return tuple(itertools.islice((word for word in words if word not in (CLS, SEP, MASK)), size))
 
 
 def entropy(frequencies: Sequence[int]) -> float:

@@ -1,9 +1,10 @@
 """Very small models, trained once for the whole suite by the real commands."""
 
 import contextlib
+import fcntl
 import io
-import json
 import logging
+import os
 import string
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ import pytest
 
 from charbert_tf.cli import main
 from charbert_tf.datasets.sample import SAMPLE_DIR
+from charbert_tf.files.writing import write_json, write_text
 
 MICRO = {
     "hidden_size": 32,
@@ -50,12 +52,24 @@ def charbert():
 
 @pytest.fixture(scope="session")
 def workshop(tmp_path_factory):
-    return tmp_path_factory.mktemp("trained")
+    """Shared by the processes of pytest-xdist."""
+    own = tmp_path_factory.getbasetemp()
+    folder = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "trained"
+    folder.mkdir(exist_ok=True)
+    return folder
+
+
+def made_once(command, folder, **flags):
+    """Whichever process comes second waits, and finds the command's work done."""
+    with folder.with_suffix(".turn").open("w") as turn:
+        fcntl.flock(turn, fcntl.LOCK_EX)
+        run_command(command, output_dir=folder, **flags)
+    return folder
 
 
 @pytest.fixture(scope="session")
 def micro(workshop):
-    (workshop / "micro.json").write_text(json.dumps(MICRO))
+    write_json(workshop / "micro.json", MICRO)
     return workshop / "micro.json"
 
 
@@ -66,14 +80,9 @@ def corpus():
 
 @pytest.fixture(scope="session")
 def records(workshop, corpus):
-    run_command(
-        "prepare",
-        input_file=corpus,
-        output_dir=workshop / "records",
-        max_seq_length=32,
-        held_out_fraction=0.1,
+    return made_once(
+        "prepare", workshop / "records", input_file=corpus, max_seq_length=32, held_out_fraction=0.1
     )
-    return workshop / "records"
 
 
 @pytest.fixture(scope="session")
@@ -90,8 +99,7 @@ def pretraining_flags(micro, records):
 
 @pytest.fixture(scope="session")
 def pretrained(workshop, pretraining_flags):
-    run_command("pretrain", output_dir=workshop / "pretrained", **pretraining_flags)
-    return workshop / "pretrained"
+    return made_once("pretrain", workshop / "pretrained", **pretraining_flags)
 
 
 @pytest.fixture(scope="session")
@@ -106,18 +114,16 @@ def wordpieces(workshop, records):
         *words,
         "The",
     ]
-    (workshop / "vocab.txt").write_text("\n".join(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *pieces]))
+    write_text(workshop / "vocab.txt", "\n".join(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *pieces]))
     return workshop / "vocab.txt"
 
 
 @pytest.fixture(scope="session")
 def bert(workshop, corpus, wordpieces, pretraining_flags):
     """A cased wordpiece BERT."""
-    folder = workshop / "piece_records"
-    run_command("prepare", input_file=corpus, output_dir=folder, max_seq_length=64, vocab_file=wordpieces,
-                do_lower_case=False, do_whole_word_mask=True)  # fmt: skip
-    run_command("pretrain", output_dir=workshop / "bert", **pretraining_flags | {"input_file": folder})
-    return workshop / "bert"
+    folder = made_once("prepare", workshop / "piece_records", input_file=corpus, max_seq_length=64,
+                       vocab_file=wordpieces, do_lower_case=False, do_whole_word_mask=True)  # fmt: skip
+    return made_once("pretrain", workshop / "bert", **pretraining_flags | {"input_file": folder})
 
 
 @pytest.fixture(scope="session")
@@ -135,5 +141,22 @@ def ddi_flags(pretrained):
 
 @pytest.fixture(scope="session")
 def ddi(workshop, ddi_flags):
-    run_command("finetune", output_dir=workshop / "ddi", **ddi_flags)
-    return workshop / "ddi"
+    return made_once("finetune", workshop / "ddi", **ddi_flags)
+
+
+@pytest.fixture(scope="session")
+def graft_flags(bert, corpus):
+    return {
+        "init_checkpoint": bert,
+        "input_file": corpus,
+        "num_train_steps": 400,
+        "train_batch_size": 64,
+        "cnn_features": 128,
+        "learning_rate": 0.01,
+        "save_checkpoints_steps": 200,
+    }
+
+
+@pytest.fixture(scope="session")
+def graft(workshop, graft_flags):
+    return made_once("graft", workshop / "graft", **graft_flags)

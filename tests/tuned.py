@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from tests.trained import run_command
+from tests.trained import made_once
 
 DRUGS = ["azolax", "brimex", "cortax", "dolmex", "IL-2x"]
 FILLERS = ["the", "dose", "was", "given", "with", "in", "of", "patients"]
@@ -38,8 +38,8 @@ def pair(rng):
 
 
 @pytest.fixture(scope="session")
-def task_data(workshop):
-    rng, folder = random.Random(0), workshop / "data"
+def task_data(tmp_path_factory):
+    rng, folder = random.Random(0), tmp_path_factory.mktemp("data")
     for task in ("ner", "squad", "mednli", "clinicalsts"):
         (folder / task).mkdir(parents=True)
     for split, count in {"train": 240, "dev": 24, "test": 24}.items():
@@ -60,34 +60,31 @@ def task_data(workshop):
     return folder
 
 
-def tuned(workshop, task, model):
-    folder = workshop / f"{task}_{model.name}"
-    data = workshop / "data" / task
-    run_command("finetune", task=task, data_dir=data, init_checkpoint=model, output_dir=folder,
-                num_train_epochs=12, **QUICKLY)  # fmt: skip
-    return folder
+def tuned(workshop, data, task, model):
+    return made_once("finetune", workshop / f"{task}_{model.name}", task=task, data_dir=data / task,
+                     init_checkpoint=model, num_train_epochs=12, **QUICKLY)  # fmt: skip
 
 
 @pytest.fixture(scope="session")
 def ner(workshop, task_data, pretrained):
-    return tuned(workshop, "ner", pretrained)
+    return tuned(workshop, task_data, "ner", pretrained)
 
 
 @pytest.fixture(scope="session")
 def wordpiece_ner(workshop, task_data, bert):
-    return tuned(workshop, "ner", bert)
+    return tuned(workshop, task_data, "ner", bert)
 
 
 @pytest.fixture(scope="session")
 def squad(workshop, task_data, pretrained):
-    return tuned(workshop, "squad", pretrained)
+    return tuned(workshop, task_data, "squad", pretrained)
 
 
 @pytest.fixture(scope="session")
 def mednli(workshop, task_data, bert):
-    return tuned(workshop, "mednli", bert)
+    return tuned(workshop, task_data, "mednli", bert)
 
 
 @pytest.fixture(scope="session")
 def clinicalsts(workshop, task_data, pretrained):
-    return tuned(workshop, "clinicalsts", pretrained)
+    return tuned(workshop, task_data, "clinicalsts", pretrained)

@@ -4,11 +4,12 @@ import re
 import tempfile
 from pathlib import Path
 
-from charbert_tf.checkpoints.archives import ARCHIVE_ENDINGS, unpack
+from charbert_tf.checkpoints.archives import unpack
 from charbert_tf.checkpoints.folder import CONFIG_FILE, StoredModel, read_model
 from charbert_tf.checkpoints.foreign import read_foreign
 from charbert_tf.checkpoints.foreign_files import CONFIG_FILES, TF1_ENDING
 from charbert_tf.errors import InputError
+from charbert_tf.files.archives import ARCHIVE_ENDINGS
 from charbert_tf.files.json_files import read_json
 
 AUTHORS_MEDICAL_MODEL = "helboukkouri/character-bert-medical"

@@ -8,7 +8,8 @@ log = logging.getLogger(__name__)
 
 
 def run(settings: FinetuneSettings) -> None:
-    results = finetune(settings)
+    if not (results := finetune(settings)):
+        return
     for split in ("dev", "test"):
         if split in results:
             print(_table(split, results[split]))

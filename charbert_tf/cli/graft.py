@@ -9,7 +9,9 @@ _ROWS = {"held_out": "held-out words", "running_text": "running text", "misspelt
 
 
 def run(settings: GraftSettings) -> None:
-    fit = graft(settings)["fit"]
+    if not (results := graft(settings)):
+        return
+    fit = results["fit"]
     print(f"{'':<16}{'error':>7}{'cosine':>8}")
     for name, title in _ROWS.items():
         if f"{name}_error" in fit:

@@ -7,7 +7,8 @@ log = logging.getLogger(__name__)
 
 
 def run(settings: PretrainSettings) -> None:
-    results = pretrain(settings)
+    if not (results := pretrain(settings)):
+        return
     for name, value in results["held_out"].items():
         print(f"held-out {name:<24}{value:.4f}")
     print(f"{'unigram entropy':<33}{results['unigram_entropy']:.4f}")

@@ -13,7 +13,8 @@ from charbert_tf.datasets.relation_schemes import CHEMPROT
 from charbert_tf.datasets.relation_tables import read_relation_table, relation_splits
 from charbert_tf.datasets.split_files import data_path, flagged_files, required_files, split_of_path
 from charbert_tf.errors import InputError
-from charbert_tf.files.members import Member, is_archive, members_of
+from charbert_tf.files.archives import is_archive
+from charbert_tf.files.members import Member, members_of
 from charbert_tf.settings.data import DataSettings
 
 logger = logging.getLogger(__name__)

@@ -4,11 +4,11 @@ import logging
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from xml.parsers import expat
 
 from charbert_tf.datasets.examples import Example
 from charbert_tf.datasets.relation_schemes import DDI
 from charbert_tf.errors import InputError
+from charbert_tf.files.xml_files import XmlParser
 
 logger = logging.getLogger(__name__)
 
@@ -95,26 +95,11 @@ def _label(pair: _Element) -> str:
 
 
 def _elements(lines: Iterable[tuple[int, str]], name: str) -> list[_Element]:
-    """The start tags in order. Uses expat itself, since ElementTree forgets line numbers."""
-    parser = expat.ParserCreate()
-    elements = []
-
-    def place() -> str:
-        return f"{name}, line {parser.CurrentLineNumber}"
-
-    def keep(tag: str, attributes: dict[str, str]) -> None:
-        elements.append(_Element(tag, attributes, place()))
-
-    def refuse_entity(entity: str, *_: object) -> None:
-        raise InputError(f"{place()}: XML entities such as {entity!r} are not expanded; write the text out")
-
-    parser.StartElementHandler = keep
-    parser.EntityDeclHandler = parser.SkippedEntityHandler = refuse_entity
-    try:
-        parser.Parse("\n".join(line for _, line in lines), True)
-    except expat.ExpatError as error:
-        raise InputError(
-            f"{name}, line {error.lineno}: broken XML ({expat.ErrorString(error.code)}); "
-            "mend the file or get a fresh copy"
-        ) from None
+    """The start tags in order."""
+    parser, elements = XmlParser(name), []
+    parser.expat.StartElementHandler = lambda tag, given: elements.append(
+        _Element(tag, given, parser.place())
+    )
+    for _ in parser.parse(lines):
+        pass
     return elements

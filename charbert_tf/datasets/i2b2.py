@@ -12,7 +12,8 @@ from charbert_tf.datasets.i2b2_notes import Oddities, read_note
 from charbert_tf.datasets.ner import tagged_splits
 from charbert_tf.datasets.split_files import SPLITS, data_path, flagged_files, required_files, split_of_path
 from charbert_tf.errors import InputError
-from charbert_tf.files.members import Member, is_archive, members_of
+from charbert_tf.files.archives import is_archive
+from charbert_tf.files.members import Member, members_of
 from charbert_tf.settings.data import DataSettings
 
 logger = logging.getLogger(__name__)

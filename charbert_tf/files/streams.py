@@ -5,16 +5,18 @@ import gzip
 import io
 import lzma
 import re
+import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, cast
 
 from charbert_tf.errors import InputError
 
-# What reading a damaged gzip, bz2, xz or zip stream can raise.
-READ_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+# What reading a damaged gzip, bz2, xz, tar or zip stream can raise.
+READ_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile)
 
 _HEAD_BYTES = 8192
 _BLOCK_BYTES = 1 << 16
@@ -51,6 +53,16 @@ def open_file(path: Path) -> IO[bytes]:
         raise InputError(f"{path}: no such file; check the path") from None
     except OSError as error:
         raise InputError(f"{path}: cannot be opened ({error.strerror})") from None
+
+
+@contextmanager
+def explaining_damage(name: str) -> Iterator[None]:
+    try:
+        yield
+    except READ_ERRORS as error:
+        raise InputError(
+            f"{name}: the file is cut off or damaged ({error}); copy or download it again"
+        ) from None
 
 
 def unpack(stream: IO[bytes]) -> tuple[bytes, IO[bytes]]:

@@ -1,8 +1,10 @@
 """Splits lines into rows of cells, undoing quoting."""
 
+import copy
 import csv
+import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from charbert_tf.errors import InputError
@@ -19,37 +21,41 @@ class Row:
     cells: tuple[str, ...]  # without surrounding spaces
 
 
-def csv_rows(lines: Sequence[tuple[int, str]], separator: str, name: str) -> Iterator[Row]:
+def csv_rows(lines: Iterable[tuple[int, str]], separator: str, name: str) -> Iterator[Row]:
     """Comma and semicolon files cannot do without quoting, so theirs has to be right."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
-    texts = (text + "\n" for _, text in lines)
-    reader = csv.reader(texts, delimiter=separator, skipinitialspace=True, strict=True)
-    start = 0
+    start = 0  # the first line of the row being read; 0 between rows
+
+    def texts() -> Iterator[str]:
+        nonlocal start
+        for number, text in lines:
+            start = start or number
+            bare = text.rstrip(" ")  # the csv module refuses a space after a closing quote
+            yield (bare if bare.endswith('"') else text) + "\n"
+
     try:
-        for cells in reader:
-            yield _row(lines[start][0], cells)
-            start = reader.line_num
+        for cells in csv.reader(texts(), delimiter=separator, skipinitialspace=True, strict=True):
+            yield _row(start, cells)
+            start = 0
     except csv.Error:
         raise InputError(
-            f"{name}, line {lines[start][0]}: a quoted cell is not closed properly; "
+            f"{name}, line {start}: a quoted cell is not closed properly; "
             'put the whole cell in quotes and write each " inside it as ""'
         ) from None
 
 
-def tsv_rows(lines: Sequence[tuple[int, str]], width: int) -> Iterator[Row]:
+def tsv_rows(lines: Iterable[tuple[int, str]], width: int) -> Iterator[Row]:
     """Spreadsheets quote TSV cells and scripts do not, so a `"` counts as quoting only where that fits.
 
     The `csv` module cannot do this: to it, a text that starts with `"` runs on over the following rows.
     """
-    start = 0
-    while start < len(lines):
-        number, text = lines[start]
-        end = _end_of_row(lines, start, width) if '"' in text else start + 1
-        cells = split_tsv("\n".join(line for _, line in lines[start:end]))
+    [rest] = itertools.tee(lines, 1)  # a copy of it looks ahead
+    for number, text in rest:
+        more = _further_lines(text, copy.copy(rest), width) if '"' in text else 0
+        cells = split_tsv("\n".join([text, *(line for _, line in itertools.islice(rest, more))]))
         if len(cells) != width and text.count("\t") + 1 == width:
             cells = text.split("\t")
         yield _row(number, cells)
-        start = end
 
 
 def split_tsv(text: str) -> list[str]:
@@ -69,14 +75,12 @@ def split_tsv(text: str) -> list[str]:
     return cells
 
 
-def _end_of_row(lines: Sequence[tuple[int, str]], start: int, width: int) -> int:
+def _further_lines(first: str, following: Iterable[tuple[int, str]], width: int) -> int:
     """A quoted cell may hold line breaks, but two lines that are each a full row are never joined."""
-    parts = [lines[start][1]]
-    if not _OPEN_QUOTE.search(parts[0]):
-        return start + 1
-    full_rows = int(parts[0].count("\t") + 1 >= width)
-    for index in range(start + 1, len(lines)):
-        text = lines[index][1]
+    if not _OPEN_QUOTE.search(first):
+        return 0
+    parts, full_rows = [first], int(first.count("\t") + 1 >= width)
+    for _, text in following:
         parts.append(text)
         full_rows += text.count("\t") + 1 >= width
         if full_rows > 1:
@@ -84,8 +88,8 @@ def _end_of_row(lines: Sequence[tuple[int, str]], start: int, width: int) -> int
         if _CLOSING_QUOTE.match(text):
             joined = "\n".join(parts)
             if len(split_tsv(joined)) == width and not _opens_another_cell(joined):
-                return index + 1
-    return start + 1
+                return len(parts) - 1
+    return 0
 
 
 def _opens_another_cell(text: str) -> bool:

@@ -1,12 +1,14 @@
 """The one reader of tables: finds the separator and the header, and checks that rows are of one width."""
 
+import itertools
 import logging
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from charbert_tf.errors import InputError
 from charbert_tf.files.table_rows import Row, csv_rows, split_tsv, tsv_rows
@@ -41,33 +43,71 @@ def read_table(path: Path, column_names: Collection[str]) -> Table:
 
 def parse_table(numbered_lines: Iterable[tuple[int, str]], name: str, column_names: Collection[str]) -> Table:
     """`read_table` for lines that are already being read. Messages call them `name`."""
-    known = {_key(column) for column in column_names}
-    lines = list(numbered_lines)
-    if lines and re.fullmatch(r'"?sep=."?\s*', lines[0][1]):  # Excel's hint
-        del lines[0]
-    separator, width = _layout([line for line in lines if line[1].strip()][:_SAMPLE_LINES], known)
+    header, rows = stream_table(numbered_lines, name, column_names)
+    return Table(header, list(rows))
+
+
+def stream_table(
+    numbered_lines: Iterable[tuple[int, str]], name: str, column_names: Collection[str], fewest_names: int = 2
+) -> tuple[tuple[str, ...] | None, Iterator[Row]]:
+    """`parse_table`'s header and rows, for a table of any size. A header has `fewest_names` known names."""
+    known = _KnownNames(frozenset(map(_key, column_names)), fewest_names)
+    lines = iter(numbered_lines)
+    head = _first(lines, _SAMPLE_LINES + 1)
+    if head and re.fullmatch(r'"?sep=."?\s*', head[0][1]):  # Excel's hint
+        del head[0]
+    separator, width = _layout([line for line in head if line[1].strip()][:_SAMPLE_LINES], known)
+    lines = itertools.chain(head, lines)
     parsed = tsv_rows(lines, width) if separator == "\t" else csv_rows(lines, separator, name)
-    rows = [row for row in parsed if any(row.cells)]
-    if not rows:
-        return Table(None, [])
+    rows = (row for row in parsed if any(row.cells))
+    top = list(itertools.islice(rows, _SAMPLE_LINES))
+    if not top:
+        return None, iter(())
 
-    header_at = _find_header(rows, known)
+    header_at = _find_header(top, known)
     if header_at is None:
-        width = min(width, max(_used_width(row) for row in rows if len(row.cells) <= width or row is rows[0]))
-        return Table(None, [_fitted(row, width, name, separator) for row in rows])
+        if max(map(_used_width, top)) < width:  # the last columns may be empty throughout
+            top += rows
+        width = min(width, max(_used_width(row) for row in top if len(row.cells) <= width or row is top[0]))
+        return None, (_fitted(row, width, name, separator) for row in itertools.chain(top, rows))
 
-    header = rows[header_at]
+    header = top[header_at]
     if header_at:
         logger.info("%s: took what is above the header on line %d for a title.", name, header.line)
-    _refuse_repeated_names(header, known, name)
-    body = [row for row in rows[header_at + 1 :] if row.cells != header.cells]
-    if repeats := len(rows) - header_at - 1 - len(body):
-        logger.info("%s: repeats of the header left out: %d.", name, repeats)
+    _refuse_repeated_names(header, known.keys, name)
     width = _used_width(header)
-    return Table(header.cells[:width], [_fitted(row, width, name, separator) for row in body])
+    body = _without_repeats(header, itertools.chain(top[header_at + 1 :], rows), name)
+    return header.cells[:width], (_fitted(row, width, name, separator) for row in body)
 
 
-def _layout(sample: Sequence[tuple[int, str]], known: set[str]) -> tuple[str, int]:
+class _KnownNames(NamedTuple):
+    keys: frozenset[str]
+    fewest: int  # in a header
+
+
+def _first(lines: Iterator[tuple[int, str]], count: int) -> list[tuple[int, str]]:
+    """As many lines as hold `count` that are not blank."""
+    head = []
+    for line in lines:
+        head.append(line)
+        count -= bool(line[1].strip())
+        if not count:
+            break
+    return head
+
+
+def _without_repeats(header: Row, rows: Iterable[Row], name: str) -> Iterator[Row]:
+    repeats = 0
+    for row in rows:
+        if row.cells == header.cells:
+            repeats += 1
+        else:
+            yield row
+    if repeats:
+        logger.info("%s: repeats of the header left out: %d.", name, repeats)
+
+
+def _layout(sample: Sequence[tuple[int, str]], known: _KnownNames) -> tuple[str, int]:
     """The separator and the number of cells in a row: by the header, else by which gives the evenest rows."""
     best, best_count = ("\t", 1), 0
     for separator in _SEPARATORS:
@@ -116,17 +156,18 @@ def _rows_until_error(sample: Sequence[tuple[int, str]], separator: str) -> list
     return rows
 
 
-def _find_header(rows: Sequence[Row], known: set[str]) -> int | None:
+def _find_header(rows: Sequence[Row], known: _KnownNames) -> int | None:
     for index, row in enumerate(rows[: _MAX_TITLE_ROWS + 1]):
-        names = sum(_key(cell) in known for cell in row.cells)
-        if names >= 2 or (names == 1 and index == 0 and all(_used_width(other) == 1 for other in rows)):
+        names = sum(_key(cell) in known.keys for cell in row.cells)
+        is_one_column = index == 0 and all(_used_width(other) == 1 for other in rows)
+        if names >= (1 if is_one_column else known.fewest):
             # A title is narrower than the table. A row as wide as the header is data, and must not be lost.
             is_under_title = all(_used_width(above) < _used_width(row) for above in rows[:index])
             return index if is_under_title else None
     return None
 
 
-def _refuse_repeated_names(header: Row, known: set[str], name: str) -> None:
+def _refuse_repeated_names(header: Row, known: frozenset[str], name: str) -> None:
     counts = Counter(map(_key, header.cells))
     for cell in header.cells:
         if _key(cell) in known and counts[_key(cell)] > 1:

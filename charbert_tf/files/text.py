@@ -19,7 +19,7 @@ def read_lines(path: Path) -> Iterator[tuple[int, str]]:
 
 def read_stream_lines(stream: IO[bytes], name: str) -> Iterator[tuple[int, str]]:
     """`read_lines` for an open stream, which need not be seekable and stays open. Messages call it `name`."""
-    try:
+    with streams.explaining_damage(name):
         head, content = streams.unpack(stream)
         encoding = encodings.evident_encoding(head, name)
         lines = _decoded_lines(content, name, encoding or "utf-8")
@@ -27,10 +27,6 @@ def read_stream_lines(stream: IO[bytes], name: str) -> Iterator[tuple[int, str]]
             yield from encodings.utf8_or_windows_1252(lines, name)
         else:
             yield from encodings.refuse_damage(lines, name, encoding)
-    except streams.READ_ERRORS as error:
-        raise InputError(
-            f"{name}: the file is cut off or damaged ({error}); copy or download it again"
-        ) from None
 
 
 def _decoded_lines(content: IO[bytes], name: str, encoding: str) -> Iterator[tuple[int, str]]:

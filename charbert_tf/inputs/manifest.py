@@ -20,7 +20,7 @@ FREQUENCIES_FILE = "mlm_counts.json"
 @dataclass(frozen=True)
 class Manifest:
     settings: dict[str, Any]
-    inputs: dict[str, str]  # each corpus file's SHA-256
+    inputs: dict[str, str]  # the SHA-256 of each corpus file, or of each run of small ones
     counts: dict[str, Any]
     wordpieces: bool  # whether the records hold wordpiece ids and not character ids
     vocabulary_sha256: str

@@ -6,7 +6,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from charbert_tf.modeling.blocks import Tensor, dense, embedding, layer_norm
+from charbert_tf.modeling.blocks import Tensor, dense, embedding, layer_norm, recomputing
 from charbert_tf.modeling.character_cnn import CharacterCNN
 from charbert_tf.modeling.config import ModelConfig
 from charbert_tf.modeling.transformer import TransformerLayer
@@ -51,6 +51,7 @@ class Backbone(keras.Model):
         self.dropout = keras.layers.Dropout(config.hidden_dropout_prob)
         self.encoder = [TransformerLayer(config, name=f"layer_{i}") for i in range(config.num_hidden_layers)]
         self.pooler = dense(config, config.hidden_size, "pooler", "tanh")
+        self.recomputes_activations = False  # for our own training loop; see `recomputing`
         self.build()
 
     def build(self, input_shape: Any = None) -> None:
@@ -82,7 +83,8 @@ class Backbone(keras.Model):
         states = [self.dropout(self.embedding_norm(embedded), training=training)]
         for layer in self.encoder:
             read_columns = inputs.get("read_columns") if layer is self.encoder[-1] else None
-            states.append(layer(states[-1], attention_bias, read_columns, training=training))
+            apply = recomputing(layer) if training and self.recomputes_activations else layer
+            states.append(apply(states[-1], attention_bias, read_columns, training=training))
         return states
 
     def pool(self, sequence: Tensor, inputs: dict[str, Tensor]) -> Tensor:

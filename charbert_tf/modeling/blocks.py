@@ -1,5 +1,6 @@
 """Keras layers set up as BERT has them."""
 
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import keras
@@ -31,3 +32,21 @@ def take_from_rows(values: Tensor, columns: Tensor) -> Tensor:
     rows, width, size = ops.shape(values)
     row_starts = ops.arange(rows, dtype="int32")[:, None] * width
     return ops.take(ops.reshape(values, (-1, size)), row_starts + columns, axis=0)
+
+
+def recomputing(layer: keras.Layer) -> Callable[..., Tensor]:
+    """The layer, keeping only its input for the backward pass, which runs it again with the same dropout.
+
+    By then the caller's `stateless_call` has ended, so the weights and seeds are read now and passed in.
+    The seeds do not advance: the caller must give new ones for each step.
+    """
+
+    def call(states: Tensor, *arguments: Any, **options: Any) -> Tensor:
+        seeds = [ops.convert_to_tensor(seed.value) for seed in layer.non_trainable_variables]
+
+        def again(states: Tensor, *weights: Tensor) -> Tensor:
+            return layer.stateless_call(weights, seeds, states, *arguments, **options)[0]
+
+        return keras.remat(again)(states, *(weight.value for weight in layer.trainable_variables))
+
+    return call

@@ -23,8 +23,10 @@ from charbert_tf.settings.finetune import FinetuneSettings
 from charbert_tf.settings.task_table import TASKS
 from charbert_tf.tasks.finetuning import FineTuning
 from charbert_tf.tasks.kinds import trained_predictor
+from charbert_tf.training.cluster import find_cluster
 from charbert_tf.training.embedder_optimizers import FrozenEmbedder, ProjectionOnly
-from charbert_tf.training.hardware import find_hardware
+from charbert_tf.training.faults import guarded
+from charbert_tf.training.hardware import Hardware, find_hardware
 from charbert_tf.training.loop import Recipe, kept_step, train
 from charbert_tf.training.optimizers import AdamW
 from charbert_tf.training.run_folder import RunFolder
@@ -33,26 +35,33 @@ from charbert_tf.training.schedule import Schedule
 log = logging.getLogger(__name__)
 
 
-def finetune(settings: FinetuneSettings) -> dict[str, Any]:
+def finetune(settings: FinetuneSettings) -> dict[str, Any] | None:
+    """The results; on a cluster, only the chief gets them."""
     folder = RunFolder(Path(settings.output_dir))
     if not settings.do_train:
-        return _score_only(settings, folder)
+        if (cluster := find_cluster()) and not cluster.is_chief:
+            return None
+        with guarded(folder):
+            return _score_only(settings, folder)
     data = _read_splits(settings, labels=None)
     data_sha256 = _fingerprint(data)
     if results := folder.finished_results(settings, data_sha256):
         return results
-    history = _train(settings, folder, data, data_sha256)
 
-    # In float32 on one device, whatever trained it: these are the answers that the export gives.
-    predictor = trained_predictor(read_model(folder.model), str(folder.model))
-    results = score_splits(predictor, data, settings.eval_batch_size, folder.path) | history
-    export_model(predictor, folder.export)
-    folder.finish(results)
+    hardware = find_hardware(settings)
+    with guarded(folder, hardware):
+        history = _train(settings, hardware, data, data_sha256)
+        if not hardware.is_chief:
+            return None
+        # In float32 on one device, whatever trained it: these are the answers that the export gives.
+        predictor = trained_predictor(read_model(folder.model), str(folder.model))
+        results = score_splits(predictor, data, settings.eval_batch_size, folder.path) | history
+        export_model(predictor, folder.export)
+        folder.finish(results)
     return results
 
 
-def _train(settings: FinetuneSettings, folder: RunFolder, data: Splits, data_sha256: str) -> dict[str, Any]:
-    hardware = find_hardware(settings)
+def _train(settings: FinetuneSettings, hardware: Hardware, data: Splits, data_sha256: str) -> dict[str, Any]:
     source = settings.init_checkpoint or (None if settings.model else AUTHORS_MEDICAL_MODEL)
     name = source or settings.model or ""
     start = with_head(_open(settings, source), name, data, settings)

@@ -7,22 +7,26 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
+from charbert_tf.checkpoints.folder import StoredModel
 from charbert_tf.checkpoints.sources import open_model
 from charbert_tf.errors import InputError
-from charbert_tf.grafting.lexicon import SPECIAL_TOKENS, build_lexicon
+from charbert_tf.grafting.lexicon import SPECIAL_TOKENS, Lexicon, build_lexicon
 from charbert_tf.settings.graft import GraftSettings
 from charbert_tf.tasks.grafting import Grafting
 from charbert_tf.training.embedder_optimizers import Muon
-from charbert_tf.training.hardware import find_hardware
+from charbert_tf.training.faults import guarded
+from charbert_tf.training.hardware import Hardware, find_hardware
 from charbert_tf.training.loop import Recipe, train
 from charbert_tf.training.run_folder import RunFolder
 from charbert_tf.training.schedule import Schedule
+from charbert_tf.training.snapshots import Position
 from data_prep.counting import count_words
 
 log = logging.getLogger(__name__)
 
 
-def graft(settings: GraftSettings) -> dict[str, Any]:
+def graft(settings: GraftSettings) -> dict[str, Any] | None:
+    """The results; on a cluster, only the chief gets them."""
     folder, source = RunFolder(Path(settings.output_dir)), settings.init_checkpoint
     hardware = find_hardware(settings)  # first: devices cannot be divided once an op has run
     bert = open_model(source)
@@ -38,6 +42,23 @@ def graft(settings: GraftSettings) -> dict[str, Any]:
     if results := folder.finished_results(settings, data_sha256):
         return results
 
+    with guarded(folder, hardware):
+        position = _fit(settings, hardware, bert, lexicon, data_sha256)
+        if not hardware.is_chief:
+            return None
+        results = {
+            "fit": {name: value for name, value in position.evaluations[-1].items() if name != "step"},
+            "fitted_words": int((~lexicon.held_out).sum()),
+            "held_out_words": int(lexicon.held_out.sum()),
+            "evaluations": position.evaluations,
+        }
+        folder.finish(results)
+    return results
+
+
+def _fit(
+    settings: GraftSettings, hardware: Hardware, bert: StoredModel, lexicon: Lexicon, data_sha256: str
+) -> Position:
     with hardware.building(settings.random_seed):
         task = Grafting(bert, lexicon, settings)
     held_out = int(lexicon.held_out.sum())
@@ -47,15 +68,11 @@ def graft(settings: GraftSettings) -> dict[str, Any]:
         "The MLM head is carried over." if bert.has("masked_word_head") else "The BERT has no MLM head.",
     )  # fmt: skip
     if bert.fine_tuned:
-        log.warning("%s: its %s head is left behind; fine-tune the graft", source, bert.fine_tuned.task)
+        log.warning(
+            "%s: its %s head is left behind; fine-tune the graft",
+            settings.init_checkpoint,
+            bert.fine_tuned.task,
+        )
     schedule = Schedule(settings.learning_rate, settings.num_train_steps, settings.warmup_proportion)
     recipe = Recipe("Grafting", Muon, schedule, evaluate_every=settings.save_checkpoints_steps)
-    position = train(task, recipe, settings, hardware, data_sha256)
-    results = {
-        "fit": {name: value for name, value in position.evaluations[-1].items() if name != "step"},
-        "fitted_words": len(lexicon.words) - held_out,
-        "held_out_words": held_out,
-        "evaluations": position.evaluations,
-    }
-    folder.finish(results)
-    return results
+    return train(task, recipe, settings, hardware, data_sha256)

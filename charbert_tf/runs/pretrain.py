@@ -11,28 +11,47 @@ from charbert_tf.checkpoints.folder import StoredModel
 from charbert_tf.checkpoints.weights import load_weights, report_loading
 from charbert_tf.errors import InputError
 from charbert_tf.inputs.manifest import Prepared, open_prepared
+from charbert_tf.inputs.paths import as_path
 from charbert_tf.runs.starting import starting_model
 from charbert_tf.settings.base import differences
 from charbert_tf.settings.pretrain import PretrainSettings
 from charbert_tf.tasks.pretraining import Pretraining, for_vocabulary
-from charbert_tf.training.hardware import find_hardware
+from charbert_tf.training.faults import guarded
+from charbert_tf.training.hardware import Hardware, find_hardware
 from charbert_tf.training.loop import Recipe, train
 from charbert_tf.training.optimizers import Lamb
 from charbert_tf.training.run_folder import RunFolder
 from charbert_tf.training.schedule import Schedule
+from charbert_tf.training.snapshots import Position
 
 log = logging.getLogger(__name__)
 
 
-def pretrain(settings: PretrainSettings) -> dict[str, Any]:
+def pretrain(settings: PretrainSettings) -> dict[str, Any] | None:
+    """The results; on a cluster, only the chief gets them."""
     folder = RunFolder(Path(settings.output_dir))
-    data = open_prepared(Path(settings.input_file))
+    data = open_prepared(as_path(settings.input_file))
     _check_records(data, settings)
     data_sha256 = _fingerprint(data)
     if results := folder.finished_results(settings, data_sha256):
         return results
 
     hardware = find_hardware(settings)
+    with guarded(folder, hardware):
+        position = _train(settings, hardware, data, data_sha256)
+        if not hardware.is_chief:
+            return None
+        last = position.evaluations[-1] if position.evaluations else {}
+        results = {
+            "held_out": {name: value for name, value in last.items() if name != "step"},
+            "unigram_entropy": data.manifest.counts["unigram_entropy"],
+            "evaluations": position.evaluations,
+        }
+        folder.finish(results)
+    return results
+
+
+def _train(settings: PretrainSettings, hardware: Hardware, data: Prepared, data_sha256: str) -> Position:
     made_with = data.manifest.settings
     start = starting_model(
         settings, settings.init_checkpoint, made_with["do_lower_case"], made_with["max_seq_length"]
@@ -55,15 +74,7 @@ def pretrain(settings: PretrainSettings) -> dict[str, Any]:
     )
     if not data.manifest.held_out_shards:
         log.warning("%s has no held-out shards, so nothing will be evaluated", data.folder)
-    position = train(task, recipe, settings, hardware, data_sha256)
-    last = position.evaluations[-1] if position.evaluations else {}
-    results = {
-        "held_out": {name: value for name, value in last.items() if name != "step"},
-        "unigram_entropy": data.manifest.counts["unigram_entropy"],
-        "evaluations": position.evaluations,
-    }
-    folder.finish(results)
-    return results
+    return train(task, recipe, settings, hardware, data_sha256)
 
 
 def _check_records(data: Prepared, settings: PretrainSettings) -> None:

@@ -14,7 +14,6 @@ class PrepareSettings(CorpusSettings, MaskingSettings):
         REQUIRED, "Corpus files, folders or globs; repeat the flag or use commas.", may_change=True
     )
     output_dir: str = setting(REQUIRED, "Where the records go.", may_change=True)
-    language: str = setting("en", "The language code, for splitting sentences.")
     document_sentences: int | None = setting(
         None,
         "Ignore the corpus's document breaks, and make a document of every so many sentences.",
@@ -38,6 +37,9 @@ class PrepareSettings(CorpusSettings, MaskingSettings):
     shard_characters: int = setting(2_000_000, "About how much text goes into a shard.", at_least=1000)
     random_seed: int = setting(12345, "The same seed gives the same records.", at_least=0, below=2**31)
     num_workers: int | None = setting(None, "Processes to use (one a core).", at_least=1, may_change=True)
+    beam_options: str | None = setting(
+        None, "Run on Apache Beam, with these pipeline options: '--runner=FlinkRunner ...'.", may_change=True
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -47,6 +47,11 @@ class TrainingSettings(Settings):
         None, "Compile with XLA (on a GPU, yes; on a CPU, the optimizer alone).", may_change=True
     )
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if "://" in self.output_dir:
+            raise InputError(f"--output_dir={self.output_dir}: a run needs a local or a mounted folder")
+
 
 @dataclass(frozen=True, kw_only=True)
 class EncoderTrainingSettings(TrainingSettings):
@@ -55,6 +60,9 @@ class EncoderTrainingSettings(TrainingSettings):
     model: str | None = setting(None, "Start from nothing, at this size: tiny, small, base or a JSON file.")
     dropout: float | None = setting(None, "The dropout rate (the model's own).", at_least=0, below=1)
     eval_batch_size: int = setting(32, "Examples scored at once.", at_least=1, may_change=True)
+    recompute_activations: bool = setting(
+        False, "Save memory by running each layer again for its gradients.", may_change=True
+    )
     fast_path: bool = setting(True, "Skip repeated words and padding. It changes no output.", may_change=True)
 
     def __post_init__(self) -> None:

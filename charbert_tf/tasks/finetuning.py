@@ -26,6 +26,7 @@ class FineTuning:
         self._start, self._data, self._settings = start, data, settings
         self.predictor = kind_of(settings.task)(start)
         self.network, self.max_seq_length = self.predictor.network, self.predictor.max_seq_length
+        self.network.backbone.recomputes_activations = settings.recompute_activations
         self._rows = self.predictor.features(data.train)  # an example, or a window of one
         self._num_rows = int(self._rows["tokens"].nrows())
         self.steps_an_epoch = math.ceil(self._num_rows / settings.train_batch_size)

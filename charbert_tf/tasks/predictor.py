@@ -11,6 +11,7 @@ from charbert_tf.datasets.examples import Example
 from charbert_tf.modeling.networks import Classifier, TokenClassifier
 from charbert_tf.progress import Progress
 from charbert_tf.tasks.reader import TEXTS, Reader, strings
+from charbert_tf.tasks.spreading import placed, spread
 from charbert_tf.tasks.task import Examples
 
 Prediction: TypeAlias = dict[str, Any]  # as JSON has it
@@ -27,7 +28,7 @@ class Predictor(Reader):
         self.input_names = ("text", "text_pair") if model.fine_tuned.pairs else ("text",)
         network = (TokenClassifier if self.reads_every_token else Classifier)(model.config, len(self.labels))
         super().__init__(model, network, model.fine_tuned.max_seq_length)
-        self._serve = tf.function(self.serve, input_signature=[TEXTS] * len(self.input_names))
+        self._serve = placed(self.serve, [TEXTS] * len(self.input_names))
 
     @abc.abstractmethod
     def features(self, examples: Sequence[Example]) -> Examples:
@@ -54,8 +55,9 @@ class Predictor(Reader):
         self, examples: Sequence[Example], batch_size: int, progress: Progress | None = None
     ) -> list[Prediction]:
         predictions: list[Prediction] = []
-        for start in range(0, len(examples), batch_size):
-            predictions += (batch := self.predict(examples[start : start + batch_size]))
+        batches = (examples[start : start + batch_size] for start in range(0, len(examples), batch_size))
+        for batch in spread(self.predict, batches):
+            predictions += batch
             if progress:
                 progress.advance(len(batch))
         return predictions

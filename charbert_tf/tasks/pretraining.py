@@ -18,6 +18,7 @@ from charbert_tf.inputs.masking import apply_masks, draw_masks
 from charbert_tf.inputs.shards import read_shard, shuffled_batches
 from charbert_tf.modeling.networks import Pretrainer
 from charbert_tf.settings.pretrain import PretrainSettings
+from charbert_tf.tasks.spreading import placed, spread
 from charbert_tf.tasks.task import Batch, Examples
 from charbert_tf.text.vocabulary import Vocabulary
 
@@ -33,12 +34,13 @@ class Pretraining:
         self._vocabulary = Vocabulary(data.vocabulary)
         self._wordpieces = self._vocabulary if data.manifest.wordpieces else None
         self.network = Pretrainer(start.config, len(data.vocabulary), made_with["next_sentence"])
+        self.network.backbone.recomputes_activations = settings.recompute_activations
         # A new head begins as the unigram model, and need not spend its first updates on word frequencies.
         counts = np.array(data.frequencies) + 1.0
         self.network.masked_word_head.bias.assign(np.log(counts) - np.log(counts).mean())
         samples = 0 < settings.num_sampled_words < len(data.vocabulary)
         self._sampler = CandidateSampler(data.frequencies, settings.num_sampled_words) if samples else None
-        self._score = tf.function(self._totals, input_signature=[tf.TensorSpec([None], tf.string)])
+        self._score = placed(self._totals, [self.drawn_spec])
 
     def draw(self, first_step: int) -> Iterator[np.ndarray]:
         size, seed = self._settings.train_batch_size, self._settings.random_seed
@@ -102,8 +104,8 @@ class Pretraining:
 
     def evaluate(self) -> dict[str, float]:
         totals: Counter[tuple[str, str]] = Counter()
-        for serialized in itertools.islice(self._held_out_batches(), self._settings.max_eval_steps):
-            for objective, figures in self._score(serialized).items():
+        for scored in spread(self._score, self._held_out_batches()):
+            for objective, figures in scored.items():
                 totals.update({(objective, name): float(value) for name, value in figures.items()})
         return {
             f"{objective}_{name}": total / totals[objective, "count"]
@@ -129,11 +131,17 @@ class Pretraining:
     def _seed(self, step: tf.Tensor) -> tf.Tensor:
         return tf.stack([tf.constant(self._settings.random_seed, tf.int64), step])
 
-    def _held_out_batches(self) -> Iterator[np.ndarray]:
-        size = self._settings.eval_batch_size
-        for name, count in self._data.manifest.held_out_shards.items():
-            shard = read_shard(self._data.folder / name, count)
-            yield from (shard[start : start + size] for start in range(0, count, size))
+    def _held_out_batches(self) -> Iterator[tf.Tensor]:
+        """If there are too many, the first of each shard, so that every source of the corpus has its say."""
+        size, shards = self._settings.eval_batch_size, self._data.manifest.held_out_shards
+        names = np.random.RandomState(0).permutation(sorted(shards))
+        places = sorted(
+            (start, turn) for turn, name in enumerate(names) for start in range(0, shards[name], size)
+        )
+        chosen = sorted((names[turn], start) for start, turn in places[: self._settings.max_eval_steps])
+        for name, starts in itertools.groupby(chosen, key=lambda place: place[0]):
+            shard = read_shard(self._data.folder / name, shards[name])
+            yield from (tf.constant(shard[start : start + size]) for _, start in starts)
 
     def _totals(self, serialized: tf.Tensor) -> dict[str, dict[str, tf.Tensor]]:
         batch = self.batch(self.examples(serialized, None), Layout(self._settings.fast_path))

@@ -13,6 +13,7 @@ from charbert_tf.inputs.windows import cut_windows, home_reads
 from charbert_tf.tasks.metrics import entity_scores, well_formed
 from charbert_tf.tasks.predictor import Prediction, Predictor
 from charbert_tf.tasks.reader import WORDS, Outputs, padded, ragged_strings
+from charbert_tf.tasks.spreading import placed
 from charbert_tf.tasks.task import Examples
 from charbert_tf.text.words import excerpts, split_words_with_offsets
 
@@ -32,7 +33,7 @@ class Tagging(Predictor):
 
     def __init__(self, model: StoredModel) -> None:
         super().__init__(model)
-        self._tag_given = tf.function(self._tags_of_given, input_signature=[WORDS])
+        self._tag_given = placed(self._tags_of_given, [WORDS])
 
     def features(self, examples: Sequence[Example]) -> Examples:
         words, within = self.tokenizer.words_within(ragged_strings([example.words for example in examples]))

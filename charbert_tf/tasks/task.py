@@ -33,7 +33,7 @@ class Task(Protocol):
         """This micro-batch's share of "loss", and of any other figure worth logging."""
 
     def evaluate(self) -> dict[str, float]:
-        """Figures on data that is not trained on; none if there is no such data."""
+        """Figures on data that is not trained on, if there is any. It is called in the strategy's scope."""
 
     def stored(self) -> StoredModel:
         """The model as it is now."""

@@ -25,7 +25,7 @@ class Feed:
         self._task, self._layout, self._steps = task, layout, steps
         self._parts = accumulation_steps * strategy.num_replicas_in_sync
         self._error: InputError | None = None
-        self.iterator = iter(strategy.distribute_datasets_from_function(lambda _: self._dataset()))
+        self.iterator = iter(strategy.distribute_datasets_from_function(self._dataset))
 
     @contextmanager
     def explaining_errors(self) -> Iterator[None]:
@@ -37,10 +37,15 @@ class Feed:
                 raise self._error from None
             raise
 
-    def _dataset(self) -> tf.data.Dataset:
+    def _dataset(self, context: tf.distribute.InputContext) -> tf.data.Dataset:
+        """Every worker draws and masks the whole update, as one machine would, and keeps its own parts."""
+        replicas = context.num_replicas_in_sync
+        local = replicas // context.num_input_pipelines
+        own = [part for part in range(self._parts) if part % replicas // local == context.input_pipeline_id]
         signature = (self._task.drawn_spec, tf.TensorSpec([], tf.int64))
         drawn = tf.data.Dataset.from_generator(self._draws, output_signature=signature)
-        parts = drawn.map(self._task.examples).prefetch(1).flat_map(self._split)
+        updates = drawn.map(self._task.examples, num_parallel_calls=context.num_input_pipelines).prefetch(1)
+        parts = updates.flat_map(lambda examples: self._split(examples, own))
         return parts.map(self._batch, num_parallel_calls=tf.data.AUTOTUNE).prefetch(tf.data.AUTOTUNE)
 
     def _draws(self) -> Iterator[tuple[Any, int]]:
@@ -51,7 +56,7 @@ class Feed:
             self._error = error
             raise
 
-    def _split(self, examples: Examples) -> tf.data.Dataset:
+    def _split(self, examples: Examples, parts: list[int]) -> tf.data.Dataset:
         first = next(iter(examples.values()))
         size = first.nrows() if isinstance(first, tf.RaggedTensor) else tf.shape(first, tf.int64)[0]
 
@@ -59,7 +64,7 @@ class Feed:
             start, end = index * size // self._parts, (index + 1) * size // self._parts
             return {name: rows[start:end] for name, rows in examples.items()}
 
-        return tf.data.Dataset.range(self._parts).map(part)
+        return tf.data.Dataset.from_tensor_slices(tf.constant(parts, tf.int64)).map(part)
 
     def _batch(self, examples: Examples) -> Batch:
         return self._task.batch(examples, self._layout)

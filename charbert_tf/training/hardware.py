@@ -1,7 +1,9 @@
 """Finds the devices, and the precision and compiler that suit them."""
 
 import functools
+import logging
 import math
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,6 +13,9 @@ import tensorflow as tf
 
 from charbert_tf.errors import InputError
 from charbert_tf.settings.training import TrainingSettings
+from charbert_tf.training.cluster import Cluster, find_cluster
+
+log = logging.getLogger(__name__)
 
 _WORDS_A_MICRO_BATCH = 4096
 
@@ -22,6 +27,27 @@ class Hardware:
     precision: str
     xla: bool
     fuses_updates: bool  # XLA for the optimizer alone, which cannot span devices
+    cluster: Cluster | None
+
+    @property
+    def is_chief(self) -> bool:
+        """Only the chief evaluates, and only the chief writes."""
+        return self.cluster is None or self.cluster.is_chief
+
+    def any_worker(self, says: bool) -> bool:
+        """Waits for all of them."""
+        return any(self._of_all(says))
+
+    def all_workers_have(self, value: object) -> bool:
+        return len(set(self._of_all(zlib.crc32(repr(value).encode())))) == 1
+
+    def _of_all(self, number: int) -> list[int]:
+        if not self.cluster:
+            return [number]
+        own = self.strategy.experimental_distribute_values_from_function(
+            lambda _: tf.constant([number], tf.float64)
+        )
+        return [int(value) for value in self.strategy.gather(own, axis=0).numpy()]
 
     @property
     def replicas(self) -> int:
@@ -51,31 +77,57 @@ class Hardware:
         return steps
 
     def __str__(self) -> str:
-        return f"{self.replicas} x {self.device_type}, {self.precision}, XLA {'on' if self.xla else 'off'}"
+        where = f" on {len(self.cluster.addresses)} workers" if self.cluster else ""
+        xla = "on" if self.xla else "off"
+        return f"{self.replicas} x {self.device_type}{where}, {self.precision}, XLA {xla}"
 
 
 def find_hardware(settings: TrainingSettings) -> Hardware:
     gpus = tf.config.get_visible_devices("GPU")
     device_type = "GPU" if gpus else "CPU"
     wanted = settings.num_devices or len(gpus) or 1
-    if not gpus and wanted > 1:
-        _split_cpu(wanted)
-    devices = tf.config.list_logical_devices(device_type)[:wanted]
-    if len(devices) < wanted:
-        raise InputError(f"--num_devices={wanted}, but TensorFlow sees {len(devices)} {device_type} devices")
-    strategy = _mirrored(tuple(devices)) if wanted > 1 else tf.distribute.get_strategy()
+    if cluster := find_cluster():
+        if settings.num_devices:
+            raise InputError("--num_devices: a worker uses every GPU that CUDA_VISIBLE_DEVICES leaves it")
+        strategy = _joined(cluster)
+    else:
+        strategy = _on_this_machine(device_type, wanted)
+    # Our feed never runs dry, and this test of whether it has would make each step wait for the host.
+    strategy.extended.experimental_enable_get_next_as_optional = False
 
     precision = settings.precision
     if precision == "auto":
         details = (tf.config.experimental.get_device_details(gpu) for gpu in gpus[:wanted])
         precision = best_precision([gpu.get("compute_capability", (0, 0)) for gpu in details])
     xla = bool(gpus) if settings.enable_xla is None else settings.enable_xla
-    return Hardware(strategy, device_type, precision, xla, wanted == 1 and settings.enable_xla is not False)
+    fuses = strategy.num_replicas_in_sync == 1 and settings.enable_xla is not False
+    return Hardware(strategy, device_type, precision, xla, fuses, cluster)
 
 
 def best_precision(compute_capabilities: Sequence[tuple[int, int]]) -> str:
     oldest = min(compute_capabilities, default=(0, 0))
     return "bfloat16" if oldest >= (8, 0) else "float16" if oldest >= (7, 0) else "float32"
+
+
+def _joined(cluster: Cluster) -> tf.distribute.Strategy:
+    log.info("Worker %d of %d, waiting for the others.", cluster.index + 1, len(cluster.addresses))
+    try:
+        strategy = cluster.join()
+    except tf.errors.OpError as error:
+        cause = error.message.partition("\n")[0]
+        raise InputError(f"cannot join the workers at {', '.join(cluster.addresses)}: {cause}") from None
+    if not cluster.is_chief:  # which reports for all
+        logging.getLogger("charbert_tf").setLevel(logging.WARNING)
+    return strategy
+
+
+def _on_this_machine(device_type: str, wanted: int) -> tf.distribute.Strategy:
+    if device_type == "CPU" and wanted > 1:
+        _split_cpu(wanted)
+    devices = tf.config.list_logical_devices(device_type)[:wanted]
+    if len(devices) < wanted:
+        raise InputError(f"--num_devices={wanted}, but TensorFlow sees {len(devices)} {device_type} devices")
+    return _mirrored(tuple(devices)) if wanted > 1 else tf.distribute.get_strategy()
 
 
 @functools.cache

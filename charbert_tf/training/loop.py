@@ -1,14 +1,10 @@
 """The one training loop."""
 
 import logging
-import signal
-import threading
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+import math
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-
-import tensorflow as tf
 
 from charbert_tf.checkpoints.folder import write_model
 from charbert_tf.errors import InputError
@@ -17,6 +13,7 @@ from charbert_tf.progress import Progress
 from charbert_tf.settings.training import TrainingSettings
 from charbert_tf.tasks.task import Task
 from charbert_tf.training import snapshots
+from charbert_tf.training.faults import stop_requests
 from charbert_tf.training.feed import Feed
 from charbert_tf.training.hardware import Hardware
 from charbert_tf.training.monitor import Monitor
@@ -27,6 +24,11 @@ from charbert_tf.training.snapshots import Position
 from charbert_tf.training.updater import Updater
 
 log = logging.getLogger(__name__)
+
+_ADVICE = (
+    "Lower --learning_rate or lengthen --warmup_proportion, in a new --output_dir; "
+    "or after half precision, go on here with --precision=float32"
+)
 
 
 @dataclass(frozen=True)
@@ -43,13 +45,20 @@ class Recipe:
 def train(
     task: Task, recipe: Recipe, settings: TrainingSettings, hardware: Hardware, data_sha256: str
 ) -> Position:
-    """Trains from the latest checkpoint, if there is one, to the end, and writes the model."""
+    """Trains from the latest checkpoint, if there is one, to the end, and writes the model.
+
+    Call it inside `faults.guarded`.
+    """
     folder, total = RunFolder(Path(settings.output_dir)), recipe.schedule.num_steps
     accumulation_steps = hardware.accumulation_steps(settings, task.max_seq_length)
     with hardware.strategy.scope():
         optimizer = recipe.optimizer(decay_rate=settings.weight_decay)
     updater = Updater(task, optimizer, hardware, accumulation_steps, settings.random_seed)
     position = _resume(updater, folder, recipe)
+    if not hardware.all_workers_have([position.step, settings.deciding(), data_sha256, accumulation_steps]):
+        raise InputError(
+            "the workers differ in their flags, data or checkpoint; they must share --output_dir"
+        )
     resolved = {
         "num_train_steps": total,
         "max_seq_length": task.max_seq_length,
@@ -58,7 +67,8 @@ def train(
         "precision": hardware.precision,
         "enable_xla": hardware.xla,
     }
-    folder.begin(settings, data_sha256, resolved)
+    if hardware.is_chief:
+        folder.begin(settings, data_sha256, resolved)
     log.info(
         "%s: %s updates of %s examples on %s, in micro-batches of %d",
         recipe.title, f"{total:,}", f"{settings.train_batch_size:,}", hardware,
@@ -69,30 +79,34 @@ def train(
     feed = Feed(task, hardware.strategy, accumulation_steps, layout, range(position.step, total))
     with (
         Progress(recipe.title, total, position.step) as progress,
-        closing(Monitor(folder.tensorboard, progress)) as monitor,
+        closing(Monitor(folder.tensorboard if hardware.is_chief else None, progress)) as monitor,
         feed.explaining_errors(),
-        _explaining_memory(),
-        _stop_requests() as stop,
+        stop_requests() as stop,
     ):
         while position.step < total:
             learning_rate = recipe.schedule(position.step)
             figures = updater(feed.iterator, position.step, learning_rate)
             position.step += 1
-            last, stopping = position.step == total, stop.is_set()
+            last, stopping = position.step == total, hardware.any_worker(stop.is_set())
             evaluating = last or position.step % recipe.evaluate_every == 0
             saving = evaluating or stopping or position.step % settings.save_checkpoints_steps == 0
-            monitor.updated(position.step, learning_rate, figures, read_now=saving)
-            if evaluating:
-                if scores := task.evaluate():
-                    monitor.evaluated(position.step, scores)
-                    position.evaluations.append({"step": position.step, **scores})
-                # The model before the checkpoint: if only it gets written, resuming writes it again.
-                if kept_step(position, recipe) == position.step:
-                    write_model(task.stored(), folder.model)
-            if saving:
+            # Workers read at every step, so that all of them stop at the same one.
+            monitor.updated(position.step, learning_rate, figures, read_now=saving or bool(hardware.cluster))
+            is_saved = saving and monitor.is_loss_finite  # a good checkpoint is never replaced by a bad one
+            has_diverged = monitor.has_diverged or (last and not is_saved)
+            if evaluating and is_saved and hardware.is_chief and not has_diverged:
+                has_diverged = not _evaluate(task, recipe, hardware, monitor, position, folder)
+            if has_diverged:
+                kept = _keep_last_good(task, updater, folder) if hardware.is_chief else ""
+                raise InputError(
+                    f"the loss or its gradients are not finite at step {position.step:,}. {kept}{_ADVICE}"
+                )
+            if is_saved and hardware.is_chief:
                 snapshots.save(folder.checkpoints, position, updater.state(), keep=1 if last else 2)
             if stopping:
-                log.info("Stopped and saved at step %s. The same command resumes.", f"{position.step:,}")
+                hardware.any_worker(True)  # the others stay until the chief has saved
+                how = "and saved" if is_saved else "without saving its non-finite loss,"
+                log.info("Stopped %s at step %s. The same command resumes.", how, f"{position.step:,}")
                 raise KeyboardInterrupt
     if monitor.skipped:
         log.info("%d updates were skipped because their gradients overflowed.", monitor.skipped)
@@ -104,6 +118,31 @@ def kept_step(position: Position, recipe: Recipe) -> int:
     if not (recipe.keep_best and position.evaluations):
         return recipe.schedule.num_steps
     return int(max((scores[recipe.keep_best], scores["step"]) for scores in position.evaluations)[1])
+
+
+def _evaluate(
+    task: Task, recipe: Recipe, hardware: Hardware, monitor: Monitor, position: Position, folder: RunFolder
+) -> bool:
+    """Writes the model if it is the one to keep. False if it has diverged."""
+    with hardware.strategy.scope():
+        scores = task.evaluate()
+    if not all(math.isfinite(value) for name, value in scores.items() if name.endswith(("loss", "error"))):
+        return False
+    if scores:
+        monitor.evaluated(position.step, scores)
+        position.evaluations.append({"step": position.step, **scores})
+    # The model before the checkpoint: if only it gets written, resuming writes it again.
+    if kept_step(position, recipe) == position.step:
+        write_model(task.stored(), folder.model)
+    return True
+
+
+def _keep_last_good(task: Task, updater: Updater, folder: RunFolder) -> str:
+    if not (found := snapshots.latest(folder.checkpoints)):
+        return "There is no checkpoint yet. "
+    snapshots.restore(updater.state(), found[1], folder.checkpoints)
+    write_model(task.stored(), path := folder.path / "last_good_model")
+    return f"The weights of step {found[0].step:,} are in {path}, for --init_checkpoint. "
 
 
 def _resume(updater: Updater, folder: RunFolder, recipe: Recipe) -> Position:
@@ -118,32 +157,3 @@ def _resume(updater: Updater, folder: RunFolder, recipe: Recipe) -> Position:
         snapshots.restore(updater.optimizer_state(), found[1], recipe.moments_from)
         log.info("Keeping the optimizer's moments from %s", recipe.moments_from)
     return Position()
-
-
-@contextmanager
-def _stop_requests() -> Iterator[threading.Event]:
-    """Turns the first Ctrl-C or SIGTERM into a request to save and stop. A second one stops at once."""
-    stop = threading.Event()
-
-    def request(*_: object) -> None:
-        if stop.is_set():
-            raise KeyboardInterrupt
-        stop.set()
-
-    handled = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    before = {number: signal.signal(number, request) for number in handled}
-    try:
-        yield stop
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
-
-
-@contextmanager
-def _explaining_memory() -> Iterator[None]:
-    try:
-        yield
-    except tf.errors.ResourceExhaustedError:
-        raise InputError(
-            "out of memory; lower --micro_batch_size or --eval_batch_size and run it again"
-        ) from None

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from charbert_tf.errors import InputError
 from charbert_tf.progress import Progress
 
 log = logging.getLogger(__name__)
@@ -17,12 +16,17 @@ _MOST_SKIPPED_IN_A_ROW = 25  # float16's loss scale can fall all the way in 15
 
 
 class Monitor:
-    def __init__(self, folder: Path, progress: Progress) -> None:
-        self._writer = tf.summary.create_file_writer(str(folder))
+    def __init__(self, folder: Path | None, progress: Progress) -> None:
+        self._writer = (
+            tf.summary.create_file_writer(str(folder)) if folder else tf.summary.create_noop_writer()
+        )
         self._progress = progress
         self._unread: list[dict[str, tf.Tensor]] = []
         self._read_at = -np.inf
         self.skipped = 0
+        # As of the last reading. A gradient may overflow in a sound model; a loss does not.
+        self.has_diverged = False
+        self.is_loss_finite = True
 
     def updated(self, step: int, learning_rate: float, figures: dict[str, tf.Tensor], read_now: bool) -> None:
         self._unread.append(figures)
@@ -32,12 +36,8 @@ class Monitor:
         self._unread, self._read_at = [], time.monotonic()
         in_a_row, words = series.pop("skipped_in_a_row"), series.pop("words")
         self.skipped += int((in_a_row > 0).sum())
-        if in_a_row.max() >= _MOST_SKIPPED_IN_A_ROW:
-            raise InputError(
-                f"the gradients of {_MOST_SKIPPED_IN_A_ROW} updates in a row were not finite, by step "
-                f"{step}. They were not applied. Lower --learning_rate, lengthen --warmup_proportion or pass "
-                "--precision=float32"
-            )
+        self.has_diverged = bool(in_a_row.max() >= _MOST_SKIPPED_IN_A_ROW)
+        self.is_loss_finite = bool(np.isfinite(series["loss"][-1]))
         applied = in_a_row == 0
         means = {name: float(values[applied].mean()) for name, values in series.items() if applied.any()}
         self._progress.advance(len(words), words.sum(), f"loss {means['loss']:.4g}" if means else "overflow")

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import logging
+import os
 import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -39,6 +40,8 @@ def save(folder: Path, position: Position, state: dict[str, Any], keep: int) -> 
     path = folder / f"step-{position.step:09d}.safetensors"
     with replacing(path) as scratch:
         safetensors.numpy.save_file(arrays, scratch, metadata)
+        with scratch.open("rb") as file:
+            os.fsync(file.fileno())  # on the disk before an older one leaves it
     for old in [other for other in _newest_first(folder) if other <= path][keep:]:
         old.unlink()
 

@@ -10,7 +10,9 @@ import pytest
 from charbert_tf.datasets.sample import SAMPLE_DIR
 from charbert_tf.errors import InputError
 from data_prep import corpus
-from data_prep.corpus import find_files, read_documents, sentences
+from data_prep.corpus import regrouped
+from data_prep.corpus_files import find_files
+from tests.data_prep.reading import pieces, read
 
 DOCUMENTS = [
     [
@@ -24,27 +26,9 @@ FORMS = {
     "sentences": "\n\n".join("\n".join(document) for document in DOCUMENTS),
     "text": "\n\n".join(" ".join(document) for document in DOCUMENTS),
     "jsonl": "\n".join(json.dumps({"id": 1, "text": " ".join(document)}) for document in DOCUMENTS),
+    "table": "ROW_ID,TEXT\n" + "\n".join(f'1,"{" ".join(document)}"' for document in DOCUMENTS),
+    "wikiextractor": "".join(f'<doc id="1" title="A">\n{" ".join(d)}\n</doc>\n' for d in DOCUMENTS),
 }
-
-
-@pytest.fixture
-def write(tmp_path):
-    def write(data, name="corpus"):
-        path = tmp_path / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(data.encode() if isinstance(data, str) else data)
-        return path
-
-    return write
-
-
-def pieces(*paths, **options):
-    defaults = {"input_format": "auto", "text_field": "text", "document_sentences": None}
-    return list(read_documents(paths, **defaults | {"skipped": Counter()} | options))
-
-
-def read(*paths, **options):
-    return [sentences(document, "en") for document in pieces(*paths, **options)]
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -88,7 +72,9 @@ def test_paragraphs_after_a_start_of_sentences_are_still_split(write):
 
 def test_a_jsonl_record_is_one_document_of_paragraphs(write):
     record = json.dumps({"body": "Title\n\nOne thing. Another.\r\n\r\nThe end."})
-    assert read(write(record), text_field="body") == [["Title", "One thing.", "Another.", "The end."]]
+    assert read(write(record), text_field=("abstract", "Body")) == [
+        ["Title", "One thing.", "Another.", "The end."]
+    ]
 
 
 def test_what_holds_no_text_is_counted(write):
@@ -105,9 +91,9 @@ def test_what_holds_no_text_is_counted(write):
         ("a", '{"text": ["A."]}', ", line 1: field 'text' is not a string"),
         ("a", '{"text": "A."}\n{"text": "cut', ", line 2: invalid JSON"),
         ("a.json", '[\n{"text": "A."}\n]', ", line 1: a JSON array"),
-        ("a", "ROW_ID,TEXT\n1,Words.", ": this looks like a table"),
-        ("a.tsv.gz", "1\tWords.", ": this looks like a table"),
-        ("a", '<doc id="1" title="A">\nWords.\n</doc>', ": this looks like XML or HTML"),
+        ("a", "ROW_ID,NOTE\n1,Words.", ", line 1: in 'ROW_ID, NOTE' there is no column 'text'"),
+        ("a.tsv", "id\ttext\n1\tWords.\n2", ", line 3: the table's rows have 2"),
+        ("a", "<html>\nWords.\n</html>", ": this looks like XML or HTML"),
         ("a", gzip.compress(FORMS["text"].encode(), mtime=0)[:-20], ": the file is cut off"),
     ],
     ids=["field", "list", "cut", "array", "csv", "tsv", "xml", "gzip"],
@@ -120,7 +106,8 @@ def test_an_unusable_file_is_named(write, name, text, message):
 @pytest.mark.parametrize("form", FORMS)
 def test_document_sentences_regroups_and_keeps_the_rest(write, form):
     flat = DOCUMENTS[0] + DOCUMENTS[1]
-    assert read(write(FORMS[form]), document_sentences=2) == [flat[:2], flat[2:4], flat[4:]]
+    documents = regrouped(pieces(write(FORMS[form])), 2, "en", 0)
+    assert [document.passages for document in documents] == [flat[:2], flat[2:4], flat[4:]]
 
 
 @pytest.mark.parametrize("text", ["It is long. " * 50, "word " * 100, "字" * 500, "A line.\n" * 80])

@@ -1,10 +1,13 @@
 import itertools
 import shutil
+from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from charbert_tf.errors import InputError
+from charbert_tf.inputs import shards as shard_reading
 from charbert_tf.inputs.manifest import open_prepared
 from charbert_tf.inputs.shards import read_shard, shuffled_batches
 
@@ -30,3 +33,20 @@ def test_a_cut_off_shard_is_named_by_the_run_that_reads_it(charbert, pretraining
         "pretrain", ok=False, output_dir=tmp_path / "run", **pretraining_flags | {"input_file": copy}
     )
     assert f"error: {copy / name}" in failed.err
+
+
+def test_joining_late_opens_no_shard_that_was_used_up(monkeypatch):
+    opened = []
+
+    def read(path, count):
+        opened.append(path.name)
+        return np.array([f"{path.name}/{number}" for number in range(count)], object)
+
+    monkeypatch.setattr(shard_reading, "read_shard", read)
+    shards = {str(number): 10 for number in range(480)}
+    earlier = np.concatenate(list(itertools.islice(shuffled_batches(Path(), shards, 8, 1, 0), 400)))
+    used_up = {name for name, count in Counter(r.split("/")[0] for r in earlier).items() if count == 10}
+    opened.clear()
+    next(shuffled_batches(Path(), shards, 8, 1, 400))
+    assert len(opened) == 48
+    assert len(used_up - set(opened)) == 6 * 48  # all but those of the group that it stopped in

@@ -14,27 +14,8 @@ from charbert_tf.tasks.grafting import Grafting
 TEXT = "The dose of the drug is [MASK] ."
 
 
-@pytest.fixture(scope="module")
-def flags(bert, corpus):
-    return {
-        "init_checkpoint": bert,
-        "input_file": corpus,
-        "num_train_steps": 400,
-        "train_batch_size": 64,
-        "cnn_features": 128,
-        "learning_rate": 0.01,
-        "save_checkpoints_steps": 200,
-    }
-
-
-@pytest.fixture(scope="module")
-def graft(charbert, flags, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("graft")
-    assert "held-out words" in charbert("graft", output_dir=folder, **flags).out
-    return folder
-
-
-def test_the_fit_improves_and_is_reported_on_unseen_words(graft):
+def test_the_fit_improves_and_is_reported_on_unseen_words(charbert, graft, graft_flags):
+    assert "held-out words" in charbert("graft", output_dir=graft, **graft_flags).out
     results = json.loads((graft / "results.json").read_text())
     first, last = results["evaluations"]
     assert last["running_text_error"] < min(0.2, first["running_text_error"])
@@ -113,8 +94,8 @@ def test_fine_tuning_moves_the_projection_alone_and_as_the_plain_path_does(
     assert still == cnn - {"backbone/character_cnn/projection/kernel"}
 
 
-def test_a_finished_graft_is_not_repeated_and_cannot_be_grafted(charbert, graft, flags, tmp_path):
-    assert "finished already" in charbert("graft", output_dir=graft, **flags).err
+def test_a_finished_graft_is_not_repeated_and_cannot_be_grafted(charbert, graft, graft_flags, tmp_path):
+    assert "finished already" in charbert("graft", output_dir=graft, **graft_flags).err
     assert (
         "reads characters already"
         in charbert("graft", ok=False, init_checkpoint=graft, output_dir=tmp_path).err

@@ -11,6 +11,7 @@ from charbert_tf.checkpoints.folder import read_model
 from charbert_tf.checkpoints.weights import load_weights, weights_of
 from charbert_tf.inputs.batches import Layout
 from charbert_tf.inputs.manifest import open_prepared
+from charbert_tf.modeling.transformer import TransformerLayer
 from charbert_tf.settings.pretrain import PretrainSettings
 from charbert_tf.tasks.pretraining import Pretraining
 from charbert_tf.training.feed import Feed
@@ -22,10 +23,12 @@ from charbert_tf.training.updater import Updater
 @pytest.fixture(scope="module")
 def train(pretrained, records):
     model = read_model(pretrained / "model")
-    config = dataclasses.replace(model.config, hidden_dropout_prob=0.0, attention_probs_dropout_prob=0.0)
 
-    def run(steps, **flags):
+    def run(steps, dropout=0.0, **flags):
         """Returns each update's figures, and how far each weight has moved."""
+        config = dataclasses.replace(
+            model.config, hidden_dropout_prob=dropout, attention_probs_dropout_prob=dropout
+        )
         settings = PretrainSettings(
             input_file="", output_dir="", train_batch_size=10, num_sampled_words=50, **flags
         )
@@ -62,9 +65,26 @@ def test_two_devices_with_xla_and_accumulation_give_the_update_of_one_big_batch(
         np.testing.assert_allclose(moved[name], change, rtol=0, atol=2e-5, err_msg=name)
 
 
+def test_recomputing_runs_a_layer_twice_and_changes_no_update_even_with_dropout(train, monkeypatch):
+    calls, call = [], TransformerLayer._attend
+    monkeypatch.setattr(TransformerLayer, "_attend", lambda *arguments: calls.append(1) or call(*arguments))
+    _, expected = train(2, dropout=0.3)
+    once = len(calls)
+    _, moved = train(2, dropout=0.3, recompute_activations=True)
+    assert len(calls) == 3 * once
+    for name, change in expected.items():
+        np.testing.assert_allclose(moved[name], change, rtol=0, atol=2e-5, err_msg=name)
+
+
 @pytest.mark.parametrize(("precision", "devices"), [("float16", 2), ("bfloat16", 1)])
 def test_half_precision_follows_float32(train, on_one_device, precision, devices):
-    figures, moved = train(2, precision=precision, num_devices=devices, enable_xla=devices == 2)
+    figures, moved = train(
+        2,
+        precision=precision,
+        num_devices=devices,
+        enable_xla=devices == 2,
+        recompute_activations=devices == 2,
+    )
     for actual, expected in zip(figures, on_one_device[0], strict=True):
         assert actual["loss"] != expected["loss"]
         assert actual == pytest.approx(expected, rel=0.05)
