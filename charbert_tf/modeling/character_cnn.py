@@ -42,10 +42,12 @@ class MaxConvolution(keras.Layer):
         self.kernel = self.add_weight(shape=self.kernel_shape, initializer="lecun_normal", name="kernel")
         self.bias = self.add_weight(shape=self.kernel_shape[-1:], initializer="zeros", name="bias")
 
-    def call(self, characters: Tensor) -> Tensor:
-        responses = ops.conv(characters, self.kernel)  # [words, windows, filters]
-        # The bias does not move the maximum, so it is added once a word and not once a window.
-        return ops.max(responses, axis=1) + self.bias  # [words, filters]
+    def call(self, groups: Sequence[Tensor]) -> Tensor:
+        """Each group is [words, characters, character size]. Gives [all words, filters]."""
+        maxima = [ops.max(ops.conv(characters, self.kernel), axis=1) for characters in groups]
+        # The bias does not move the maximum, so it is added once a word and not once a window. Added by group,
+        # TensorFlow would sum its gradients in an order that varies, and a resumed run would not be exact.
+        return ops.concatenate(maxima, axis=0) + self.bias
 
 
 class CharacterCNN(keras.Layer):
@@ -77,11 +79,8 @@ class CharacterCNN(keras.Layer):
 
     def features(self, groups: Sequence[Tensor]) -> Tensor:
         """All but the projection: [all words, features]."""
-        features = self.activation(ops.concatenate([self._convolve(group) for group in groups], axis=0))
+        characters = [self.characters(group) for group in groups]
+        features = self.activation(ops.concatenate([each(characters) for each in self.convolutions], axis=1))
         for highway in self.highways:
             features = highway(features)
         return features
-
-    def _convolve(self, character_ids: Tensor) -> Tensor:
-        characters = self.characters(character_ids)  # [words, characters, character size]
-        return ops.concatenate([convolution(characters) for convolution in self.convolutions], axis=1)
