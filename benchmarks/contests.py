@@ -1,5 +1,6 @@
 """Who runs in each benchmark, and the ratios that come of it. Above 1, ours is the faster."""
 
+import dataclasses
 from pathlib import Path
 from typing import Any
 
@@ -18,18 +19,20 @@ _PRETRAINING_SHAPES = ((32, 128, ""), (4, 512, "_512"))  # examples, length, the
 def pretrain(settings: BenchmarkSettings, scratch: Path) -> Ratios:
     _check(settings, *_TRAINED_BY_US, "pytorch")
     ratios: Ratios = {}
+    updates: dict[str, float] = {}
     for examples, length, suffix in _PRETRAINING_SHAPES:
         work = apart("texts.for_pretraining", settings, scratch / str(length), examples, length)
         title = f"Pre-training, micro-batches of {examples} x {length}"
-        found = _training(title, "pretrain", work, settings)
-        ratios |= {key + suffix: value for key, value in found.items()}
+        timings = _train(title, "pretrain", dataclasses.replace(work, update_seconds=updates), settings)
+        updates = {name: timing.figures["update s"] for name, timing in timings.items()}
+        ratios |= {key + suffix: value for key, value in _training_ratios(timings).items()}
     return ratios
 
 
 def finetune(settings: BenchmarkSettings, scratch: Path) -> Ratios:
     _check(settings, *_TRAINED_BY_US, "pytorch")
     work = apart("texts.for_finetuning", settings)
-    return _training("Fine-tuning on DDI, batches of 32", "finetune", work, settings)
+    return _training_ratios(_train("Fine-tuning on DDI, batches of 32", "finetune", work, settings))
 
 
 def predict(settings: BenchmarkSettings, scratch: Path) -> Ratios:
@@ -71,9 +74,12 @@ def prepare(settings: BenchmarkSettings, scratch: Path) -> Ratios:
 CONTESTS = {contest.__name__: contest for contest in (pretrain, finetune, predict, prepare)}
 
 
-def _training(title: str, job: str, work: Any, settings: BenchmarkSettings) -> Ratios:
+def _train(title: str, job: str, work: Any, settings: BenchmarkSettings) -> dict[str, Timing]:
     contestants: Contestants = {name: (f"training.{job}", work, name) for name in _TRAINED_BY_US}
-    timings = _run(title, contestants | {"pytorch": (f"rivals.{job}", work)}, settings)
+    return _run(title, contestants | {"pytorch": (f"rivals.{job}", work)}, settings)
+
+
+def _training_ratios(timings: dict[str, Timing]) -> Ratios:
     ratios: Ratios = {}
     for rival in ("plain", "wordpiece", "pytorch"):
         ratios |= _ratio(f"vs_{rival}", timings, "ours", rival)

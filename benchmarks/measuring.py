@@ -55,15 +55,21 @@ def take_turns(turn: Callable[[T], Any], work: Iterable[T], words: Iterable[floa
     return Timing([(size, seconds(turn, piece)) for piece, size in pieces], warm_at)
 
 
-def pretraining_timing(micro_batch: Callable[[int], float], update: Callable[[], Any], turns: int) -> Timing:
-    """`micro_batch` takes a turn's number and gives its words. Each is charged its share of an update."""
+def pretraining_timing(
+    micro_batch: Callable[[int], float], update: Callable[[], Any], turns: int, an_update: float | None = None
+) -> Timing:
+    """`micro_batch` takes a turn's number and gives its words. Each is charged its share of an update.
+
+    An update takes as long at any shape of batch, so it is not timed again if `an_update` is known.
+    """
     micro_batch(0)
-    update()
+    if an_update is None:
+        update()
     warm_at, done, update_times = time.time(), [], []
     for turn in range(1, turns):
         start = time.perf_counter()
         done.append((micro_batch(turn), time.perf_counter() - start))
-        update_times.append(seconds(update))
+        update_times.append(an_update or seconds(update))
     an_update = statistics.median(update_times)
     figures = {"micro-batch s": statistics.median(spent for _, spent in done), "update s": an_update}
     return Timing(

@@ -36,7 +36,9 @@ def pretrain(work: PretrainingWork) -> Timing:
         trainer.backward(loss, work.batches[turn])
         return work.words[turn]
 
-    return pretraining_timing(micro_batch, trainer.update, len(work.batches))
+    return pretraining_timing(
+        micro_batch, trainer.update, len(work.batches), work.update_seconds.get("pytorch")
+    )
 
 
 def finetune(work: DdiWork) -> Timing:

@@ -11,7 +11,7 @@ class BenchmarkSettings(Settings):
     data_dir: str = setting(REQUIRED, "The folder that holds corpus/biomedical.jsonl.gz and ddi/.")
     model: str = setting("base", "The size of every contestant: tiny, small, base or a JSON file.")
     vocab_file: str | None = setting(None, "The wordpieces (bert-base-uncased's, from the Hub).")
-    repeats: int = setting(3, "Timed turns for each contestant, after one to warm up.", at_least=1)
+    repeats: int = setting(2, "Timed turns for each contestant, after one to warm up.", at_least=1)
     only: tuple[str, ...] = setting((), "Run just these contestants, by their names in the table.")
     random_seed: int = setting(12345, "Picks the text.", at_least=0, below=2**31)
 

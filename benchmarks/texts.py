@@ -17,6 +17,8 @@ from charbert_tf.checkpoints.hub import fetch
 from charbert_tf.datasets import ddi
 from charbert_tf.datasets.examples import Example, Splits
 from charbert_tf.errors import InputError
+from charbert_tf.files.text import read_lines
+from charbert_tf.files.writing import write_text
 from charbert_tf.inputs import records
 from charbert_tf.inputs.masking import apply_masks
 from charbert_tf.inputs.sequences import NUM_SPECIAL_TOKENS, truncate
@@ -32,17 +34,20 @@ from data_prep.corpus import read_documents
 from data_prep.prepare import prepare
 
 _BERT = "google-bert/bert-base-uncased"
+_DOCUMENTS_PREPARED = 500  # spread over the corpus, and far more than the turns draw on
 _TRAINING_BATCH = 32
 _PREDICTED_A_TURN = 256
 _PREDICTED_TO_WARM_UP = 8
 
 
 def for_pretraining(settings: BenchmarkSettings, folder: Path, examples: int, length: int) -> PretrainingWork:
-    vocab_file = _vocab_file(settings)
+    vocab_file, sample = _vocab_file(settings), folder / "sample.jsonl"
+    lines = [line for _, line in read_lines(settings.corpus)]
+    write_text(sample, "\n".join(lines[:: max(1, len(lines) // _DOCUMENTS_PREPARED)]))
     ours, theirs = (
         prepare(
             PrepareSettings(
-                input_file=(str(settings.corpus),),
+                input_file=(str(sample),),
                 output_dir=str(folder / name),
                 max_seq_length=length,
                 vocab_file=file,

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from benchmarks import models
 from benchmarks.arithmetic import matmul_rate, training_operations
-from benchmarks.measuring import Timing, pretraining_timing, take_turns
+from benchmarks.measuring import Timing, pretraining_timing, seconds, take_turns
 from benchmarks.work import DdiWork, PretrainingWork
 from charbert_tf.datasets.examples import Example, Splits
 from charbert_tf.inputs.batches import Layout
@@ -27,6 +27,7 @@ from charbert_tf.training.updater import Updater
 
 _PAPERS_VOCABULARY = 100_000
 _RATE = 1e-5
+_BATCHES_FED = 50
 
 
 def pretrain(work: PretrainingWork, contestant: str) -> Timing:
@@ -63,8 +64,13 @@ def pretrain(work: PretrainingWork, contestant: str) -> Timing:
 
     share = work.words_a_piece if is_wordpiece else 1
     timing = pretraining_timing(
-        lambda turn: share * float(micro_batch(tf.constant(turn, tf.int64))), lambda: float(update()), turns
+        lambda turn: share * float(micro_batch(tf.constant(turn, tf.int64))),
+        lambda: float(update()),
+        turns,
+        work.update_seconds.get(contestant),
     )
+    if contestant == "ours":
+        timing.figures["input s"] = _input_seconds(_feed(task, hardware, contestant, _BATCHES_FED))
     return _with_efficiency(timing, task, hardware, contestant)
 
 
@@ -105,13 +111,19 @@ def _feed(task: Task, hardware: Hardware, contestant: str, turns: int) -> Any:
     return Feed(task, hardware.strategy, 1, layout, range(turns)).iterator
 
 
+def _input_seconds(iterator: Any) -> float:
+    """What the input pipeline alone takes for a micro-batch, with its first reading of shards."""
+    return seconds(list, iterator) / _BATCHES_FED
+
+
 def _with_efficiency(timing: Timing, task: Task, hardware: Hardware, contestant: str) -> Timing:
     """The same batches are made again, to be counted."""
     if contestant != "wordpiece":
         _, *batches = _feed(task, hardware, contestant, len(timing.turns) + 1)
         counted = np.array([training_operations(task.network, batch["inputs"]) / 1e9 for batch in batches])
-        words, seconds = np.transpose(timing.turns)
+        words, spent = np.transpose(timing.turns)
         timing.figures["GFLOP a word"] = float(np.median(counted / words))
-        timing.figures["GFLOP/s"] = float(np.median(counted / seconds))
+        timing.figures["GFLOP/s"] = float(np.median(counted / spent))
+    if contestant == "ours":
         timing.figures["matmul GFLOP/s"] = matmul_rate(hardware.precision) / 1e9
     return timing

@@ -1,6 +1,6 @@
 """What the contestants of a benchmark are all given. Plain data, so that PyTorch's need no TensorFlow."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,7 @@ class PretrainingWork(Work):
     words_a_piece: float
     random_seed: int
     batches: list[dict[str, list[Any]]]  # those that our wordpiece model reads, masked, for PyTorch
+    update_seconds: dict[str, float] = field(default_factory=dict)  # by contestant, if timed already
 
 
 @dataclass(frozen=True)
