@@ -96,7 +96,7 @@ class _InOrder(FineTuning):
     """The examples are shuffled already, and alike for every contestant."""
 
     def draw(self, first_step: int) -> Iterator[np.ndarray]:
-        return iter(np.arange(self._num_rows).reshape(self.steps_an_epoch, -1))
+        return iter(np.arange(self._copy_sizes[0]).reshape(self.steps_an_epoch, -1))
 
 
 def _widened(data: Prepared) -> Prepared:

@@ -8,6 +8,7 @@ from charbert_tf.settings.graft import GraftSettings
 from charbert_tf.settings.prepare import PrepareSettings
 from charbert_tf.settings.pretrain import PretrainSettings
 from charbert_tf.settings.small_commands import ConvertSettings, DemoSettings, ExportSettings
+from charbert_tf.settings.study import ReportSettings, StudySettings, VocabularySettings
 from charbert_tf.settings.using import EmbedSettings, FillMaskSettings, StreamSettings
 
 
@@ -15,6 +16,7 @@ class Command(NamedTuple):
     settings: type[Settings]
     summary: str
     example: str
+    needs_tensorflow: bool = True
 
 
 COMMANDS = {
@@ -63,5 +65,22 @@ COMMANDS = {
         ExportSettings,
         "Write a model as a SavedModel that reads raw text.",
         "charbert export --init_checkpoint=ddi --output_dir=served/ddi",
+    ),
+    "study": Command(
+        StudySettings,
+        "Compare models over seeds and misspellings, and write a report.",
+        "charbert study --task=ner --data_dir=ncbi --init_checkpoint=graft --init_checkpoint=bert "
+        "--noise_levels=0,0.2,0.4 --output_dir=study",
+    ),
+    "report": Command(
+        ReportSettings,
+        "Write report.html for studies or fine-tuning runs.",
+        "charbert report ner_study nli_study --output_dir=report",
+        needs_tensorflow=False,
+    ),
+    "vocabulary": Command(
+        VocabularySettings,
+        "Show how badly a BERT's wordpieces fit your text.",
+        "charbert vocabulary --input_file='notes/*.txt' --output_dir=vocabulary",
     ),
 }

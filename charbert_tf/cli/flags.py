@@ -2,6 +2,7 @@
 
 import dataclasses
 import difflib
+import os
 import textwrap
 import typing
 from collections.abc import Iterator, Sequence
@@ -40,12 +41,14 @@ def parse(kind: type[S], arguments: Sequence[str]) -> S:
         ) from None
     except flags.Error as error:
         raise InputError(str(error)) from None
-    if stray:
+    if stray and not any(field.metadata["positional"] for field in dataclasses.fields(kind)):
         raise InputError(f"{stray[0]!r} belongs to no flag; write --name=value, and quote a glob")
 
     values = {}
     for field in dataclasses.fields(kind):
         value = defined[field.name].value
+        if field.metadata["positional"]:
+            value = [*(value or ()), *stray]
         if isinstance(value, list):
             value = _listed(field, value) or None
         if value not in (None, ""):  # `--name=` takes back what a flagfile set
@@ -99,16 +102,18 @@ def _base_type(field: dataclasses.Field[Any]) -> Any:
 
 def _listed(field: dataclasses.Field[Any], items: list[str]) -> tuple[Any, ...]:
     parts = [part for item in items for part in _split_at_commas(item)]
+    kind = typing.get_args(field.type)[0]
     try:
-        return tuple(map(typing.get_args(field.type)[0], parts))
+        return tuple(map(kind, parts))
     except ValueError:
+        numbers = "whole numbers" if kind is int else "numbers"
         raise InputError(
-            f"--{field.name}={','.join(items)}: expected whole numbers with commas between"
+            f"--{field.name}={','.join(items)}: expected {numbers} with commas between"
         ) from None
 
 
 def _split_at_commas(item: str) -> list[str]:
-    return [item] if Path(item).is_file() else [part for part in item.split(",") if part]
+    return [item] if os.path.exists(item) else [part for part in item.split(",") if part]  # noqa: PTH110 (a long item is no error)
 
 
 def _with_flagfiles(arguments: Sequence[str], open_files: tuple[Path, ...]) -> Iterator[str]:

@@ -52,7 +52,7 @@ def run(arguments: Sequence[str], dispatch: Callable[[Sequence[str]], None] | No
 def _dispatch(arguments: Sequence[str]) -> None:
     if not arguments or arguments[0] in HELP_FLAGS:
         print("usage: charbert COMMAND [--help] [flags]\n")
-        print("\n".join(f"  {name:<11}{command.summary}" for name, command in COMMANDS.items()))
+        print("\n".join(f"  {name:<12}{command.summary}" for name, command in COMMANDS.items()))
         return
     name, *rest = arguments
     if name not in COMMANDS:
@@ -63,5 +63,6 @@ def _dispatch(arguments: Sequence[str]) -> None:
         print(flags.describe(command.settings))
         return
     settings = flags.parse(command.settings, rest)
-    start_tensorflow()  # only now: it takes seconds
+    if command.needs_tensorflow:
+        start_tensorflow()  # only now: it takes seconds
     importlib.import_module(f"charbert_tf.cli.{name}").run(settings)

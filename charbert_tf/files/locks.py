@@ -13,6 +13,10 @@ from charbert_tf.errors import InputError
 log = logging.getLogger(__name__)
 
 
+class FolderInUse(InputError):
+    """By another process."""
+
+
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """The system drops the lock with its process, however that ends, so none is ever stale."""
@@ -23,7 +27,7 @@ def locked(folder: Path) -> Iterator[None]:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             file.seek(0)
-            raise InputError(
+            raise FolderInUse(
                 f"{folder} is in use by {file.read(200) or 'another process'}; "
                 "wait for that, or choose a new --output_dir"
             ) from None

@@ -45,8 +45,8 @@ class MaxConvolution(keras.Layer):
     def call(self, groups: Sequence[Tensor]) -> Tensor:
         """Each group is [words, characters, character size]. Gives [all words, filters]."""
         maxima = [ops.max(ops.conv(characters, self.kernel), axis=1) for characters in groups]
-        # The bias does not move the maximum, so it is added once a word and not once a window. Added by group,
-        # TensorFlow would sum its gradients in an order that varies, and a resumed run would not be exact.
+        # The bias does not move the maximum, so it is added once a word and not once a window. Were it added
+        # by group, TensorFlow would sum its gradients in a varying order, and resuming would not be exact.
         return ops.concatenate(maxima, axis=0) + self.bias
 
 

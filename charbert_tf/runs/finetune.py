@@ -6,7 +6,7 @@ import importlib
 import json
 import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,8 @@ from charbert_tf.settings.finetune import FinetuneSettings
 from charbert_tf.settings.task_table import TASKS
 from charbert_tf.tasks.finetuning import FineTuning
 from charbert_tf.tasks.kinds import trained_predictor
+from charbert_tf.tasks.predictor import Predictor
+from charbert_tf.training.answer_key import write_answer_key
 from charbert_tf.training.cluster import find_cluster
 from charbert_tf.training.embedder_optimizers import FrozenEmbedder, ProjectionOnly
 from charbert_tf.training.faults import guarded
@@ -43,8 +45,21 @@ def finetune(settings: FinetuneSettings) -> dict[str, Any] | None:
             return None
         with guarded(folder):
             return _score_only(settings, folder)
-    data = _read_splits(settings, labels=None)
-    data_sha256 = _fingerprint(data)
+    data = read_splits(settings)
+
+    def export(predictor: Predictor, folder: RunFolder) -> dict[str, Any]:
+        write_answer_key(folder.path, data, settings.task, predictor.fine_tuned.negative_label)
+        export_model(predictor, folder.export)
+        return {}
+
+    return finetune_on(data, settings, export)
+
+
+def finetune_on(
+    data: Splits, settings: FinetuneSettings, lastly: Callable[[Predictor, RunFolder], dict[str, Any]]
+) -> dict[str, Any] | None:
+    """`lastly` gets the trained model before the run counts as finished, and may add to its results."""
+    folder, data_sha256 = RunFolder(Path(settings.output_dir)), fingerprint(data)
     if results := folder.finished_results(settings, data_sha256):
         return results
 
@@ -56,7 +71,7 @@ def finetune(settings: FinetuneSettings) -> dict[str, Any] | None:
         # In float32 on one device, whatever trained it: these are the answers that the export gives.
         predictor = trained_predictor(read_model(folder.model), str(folder.model))
         results = score_splits(predictor, data, settings.eval_batch_size, folder.path) | history
-        export_model(predictor, folder.export)
+        results |= lastly(predictor, folder)
         folder.finish(results)
     return results
 
@@ -107,14 +122,15 @@ def _score_only(settings: FinetuneSettings, folder: RunFolder) -> dict[str, Any]
     model = _open(settings, source)
     if not (head := trained_head(model, settings.task)):
         raise InputError(f"--nodo_train: {source} is not fine-tuned for {settings.task}")
-    data = _read_splits(settings, head.labels)
+    data = read_splits(settings, head.labels)
     predictor = trained_predictor(with_head(model, source, data, settings), source)
     results = folder.results() | score_splits(predictor, data, settings.eval_batch_size, folder.path)
+    write_answer_key(folder.path, data, settings.task, predictor.fine_tuned.negative_label)
     folder.finish(results)
     return results
 
 
-def _read_splits(settings: FinetuneSettings, labels: Sequence[str] | None) -> Splits:
+def read_splits(settings: FinetuneSettings, labels: Sequence[str] | None = None) -> Splits:
     reader = importlib.import_module(f"charbert_tf.datasets.{TASKS[settings.task].reader}")
     data: Splits = reader.read(settings, labels)
     place = settings.data_dir or "the files given"
@@ -130,7 +146,7 @@ def _read_splits(settings: FinetuneSettings, labels: Sequence[str] | None) -> Sp
     return dataclasses.replace(data, **splits)
 
 
-def _fingerprint(data: Splits) -> str:
+def fingerprint(data: Splits) -> str:
     digest = hashlib.sha256()
     for examples in (data.train, data.dev, data.test):
         for example in examples:

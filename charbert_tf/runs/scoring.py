@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from charbert_tf.datasets.examples import Example, Splits
+from charbert_tf.files.json_files import read_jsonl
 from charbert_tf.files.writing import json_line, write_json, write_text
 from charbert_tf.progress import Progress
+from charbert_tf.tasks.answering import Answering
 from charbert_tf.tasks.predictor import Predictor
 
 log = logging.getLogger(__name__)
@@ -19,22 +21,30 @@ def score_splits(predictor: Predictor, data: Splits, batch_size: int, folder: Pa
         if not examples:
             continue
         report_cuts(predictor, split, examples)
-        with Progress(f"Predicting {split}", len(examples)) as progress:
-            predictions = predictor.predict_all(examples, batch_size, progress)
-        rows = [{"id": example.id, **row} for example, row in zip(examples, predictions, strict=True)]
-        write_text(folder / f"{split}_predictions.jsonl", "".join(map(json_line, rows)))
-        if "answer" in rows[0]:  # Google's file, which SQuAD's own script reads: of test, or else of dev
-            write_json(folder / "predictions.json", {row["id"]: row["answer"] for row in rows})
-        if all(example.is_labelled for example in examples):
-            results[split] = predictor.score(examples, predictions, data.missed.get(split, ()))
+        path = folder / f"{split}_predictions.jsonl"
+        if scores := predict_and_score(predictor, examples, data.missed.get(split, ()), batch_size, path):
+            results[split] = scores
         else:
             log.info("The %s set is not labelled, so it gets predictions and no score.", split)
+        if isinstance(predictor, Answering):  # Google's file, for SQuAD's own script: of test, or else of dev
+            write_json(folder / "predictions.json", {row["id"]: row["answer"] for _, row in read_jsonl(path)})
     if "dev" in results:
         figures = sorted((name, value) for name, value in results["dev"].items() if name != "per_class")
         write_text(
             folder / "eval_results.txt", "".join(f"eval_{name} = {value}\n" for name, value in figures)
         )
     return results
+
+
+def predict_and_score(
+    predictor: Predictor, examples: Sequence[Example], missed: Sequence[str], batch_size: int, path: Path
+) -> dict[str, Any] | None:
+    """Writes the predictions to `path`. Unlabelled examples get no score."""
+    with Progress(f"Predicting {path.stem.removesuffix('_predictions')}", len(examples)) as progress:
+        predictions = predictor.predict_all(examples, batch_size, progress)
+    rows = ({"id": example.id, **row} for example, row in zip(examples, predictions, strict=True))
+    write_text(path, "".join(map(json_line, rows)))
+    return predictor.score(examples, predictions, missed) if all(e.is_labelled for e in examples) else None
 
 
 def report_cuts(predictor: Predictor, split: str, examples: Sequence[Example]) -> None:

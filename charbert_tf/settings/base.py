@@ -19,11 +19,15 @@ def setting(
     choices: tuple[str, ...] = (),
     alias: str | None = None,
     may_change: bool = False,
+    positional: bool = False,
     **limits: float,
 ) -> Any:
-    """`may_change` marks one that does not decide the result, so that a resumed run may set it anew."""
+    """`may_change` marks one that does not decide the result, so that a resumed run may set it anew.
+
+    A `positional` one also takes the words of a command that belong to no flag.
+    """
     metadata = {"help": help, "choices": choices, "alias": alias, "may_change": may_change, "limits": limits}
-    return dataclasses.field(default=default, metadata=metadata)
+    return dataclasses.field(default=default, metadata=metadata | {"positional": positional})
 
 
 def with_default(owner: type, name: str, default: Any) -> Any:

@@ -39,6 +39,9 @@ class FinetuneSettings(DataSettings, EncoderTrainingSettings):
     do_train: bool = setting(True, "Train. With --nodo_train, score an existing model.")
     do_eval: bool = setting(True, "Score the dev set, and keep the epoch that does best on it.")
     do_predict: bool = setting(True, "Predict the test set, and score it if it has labels.")
+    misspelling_prob: float = setting(
+        0.0, "Train with this share of words misspelt, anew for each of five epochs.", at_least=0, at_most=1
+    )
     negative_label: str | None = setting(None, "A class that no F1 counts, such as `none`.")
     doc_stride: int | None = setting(
         None, "Tagging and squad: tokens from one window to the next (half a window).", at_least=1

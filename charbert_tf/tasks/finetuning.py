@@ -16,7 +16,10 @@ from charbert_tf.inputs.frozen_words import FrozenWords
 from charbert_tf.inputs.sequences import Sequences
 from charbert_tf.settings.finetune import FinetuneSettings
 from charbert_tf.tasks.kinds import kind_of
+from charbert_tf.tasks.noise import with_noise
 from charbert_tf.tasks.task import Batch, Examples
+
+_MOST_SPELLINGS = 5  # of the training set, which are all in memory; later epochs go through them again
 
 
 class FineTuning:
@@ -27,9 +30,18 @@ class FineTuning:
         self.predictor = kind_of(settings.task)(start)
         self.network, self.max_seq_length = self.predictor.network, self.predictor.max_seq_length
         self.network.backbone.recomputes_activations = settings.recompute_activations
-        self._rows = self.predictor.features(data.train)  # an example, or a window of one
-        self._num_rows = int(self._rows["tokens"].nrows())
-        self.steps_an_epoch = math.ceil(self._num_rows / settings.train_batch_size)
+        spellings = (
+            min(_MOST_SPELLINGS, math.ceil(settings.num_train_epochs)) if settings.misspelling_prob else 1
+        )
+        copies = [  # a row is an example, or a window of one
+            self.predictor.features(
+                with_noise(data.train, settings.misspelling_prob, f"{settings.random_seed} {copy}")
+            )
+            for copy in range(spellings)
+        ]
+        self._rows = {name: tf.concat([copy[name] for copy in copies], 0) for name in copies[0]}
+        self._copy_sizes = [int(copy["tokens"].nrows()) for copy in copies]
+        self.steps_an_epoch = math.ceil(max(self._copy_sizes) / settings.train_batch_size)
         self._frozen: FrozenWords | None = None
 
     def freeze_features(self) -> None:
@@ -40,8 +52,12 @@ class FineTuning:
         """Indices of rows; -1 fills an epoch's last batch."""
         first_epoch, skip = divmod(first_step, self.steps_an_epoch)
         for epoch in itertools.count(first_epoch):
-            order = np.random.RandomState([self._settings.random_seed, epoch]).permutation(self._num_rows)
-            order = np.pad(order, (0, -len(order) % self._settings.train_batch_size), constant_values=-1)
+            copy = epoch % len(self._copy_sizes)
+            order = np.random.RandomState([self._settings.random_seed, epoch]).permutation(
+                self._copy_sizes[copy]
+            )
+            spare = self.steps_an_epoch * self._settings.train_batch_size - len(order)
+            order = np.pad(order + sum(self._copy_sizes[:copy]), (0, spare), constant_values=-1)
             yield from order.reshape(self.steps_an_epoch, -1)[skip:]
             skip = 0
 

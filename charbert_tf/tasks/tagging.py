@@ -80,15 +80,14 @@ class Tagging(Predictor):
         return outputs | {"num_entities": tf.cast(by_text.row_lengths(), tf.int32)}
 
     def predict(self, examples: Sequence[Example]) -> list[Prediction]:
-        """`tags` for an example that comes as words, and `entities` for one that comes as text."""
+        """`tags` and `confidences` for an example that comes as words, and `entities` for one as text."""
         as_words = [example.words for example in examples if example.words is not None]
         as_text = [example for example in examples if example.words is None]
-        tags = iter(self._tag_given(ragged_strings(as_words)).to_list() if as_words else ())
+        found = self._tag_given(ragged_strings(as_words)) if as_words else ()
+        tagged = zip(*(values.to_list() for values in found), strict=True)
         rows = iter(self.served(as_text) if as_text else ())
         return [
-            {"entities": _entities(next(rows))}
-            if example.words is None
-            else {"tags": well_formed([self.labels[id_] for id_ in next(tags)])}
+            {"entities": _entities(next(rows))} if example.words is None else self._tags(*next(tagged))
             for example in examples
         ]
 
@@ -99,9 +98,19 @@ class Tagging(Predictor):
             [example.tags or () for example in examples], [row["tags"] for row in predictions]
         )
 
-    def _tags_of_given(self, given: tf.RaggedTensor) -> tf.RaggedTensor:
+    def _tags(self, ids: list[int], confidences: list[float]) -> Prediction:
+        return {
+            "tags": well_formed([self.labels[id_] for id_ in ids]),
+            "confidences": [round(c, 4) for c in confidences],
+        }
+
+    def _tags_of_given(self, given: tf.RaggedTensor) -> tuple[tf.RaggedTensor, tf.RaggedTensor]:
+        """Each word's likeliest tag, and its probability."""
         words, within = self.tokenizer.words_within(given)
-        return given.with_values(tf.gather(tf.argmax(self._probabilities(words), 1), within.row_starts()))
+        probabilities = tf.gather(self._probabilities(words), within.row_starts())
+        return given.with_values(tf.argmax(probabilities, 1)), given.with_values(
+            tf.reduce_max(probabilities, 1)
+        )
 
     def _probabilities(self, words: tf.RaggedTensor) -> tf.Tensor:
         sequences, reads = self._read(words)

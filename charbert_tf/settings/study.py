@@ -1,0 +1,96 @@
+"""The settings of `charbert study`, `report` and `vocabulary`."""
+
+import dataclasses
+from dataclasses import dataclass
+
+from charbert_tf.errors import InputError
+from charbert_tf.settings.base import REQUIRED, Settings, setting
+from charbert_tf.settings.corpus import CorpusSettings
+from charbert_tf.settings.finetune import FinetuneSettings
+
+
+@dataclass(frozen=True, kw_only=True)
+class ErrorListSettings(Settings):
+    max_errors: int = setting(
+        10,
+        "Errors that a report quotes for each model. With 0 it holds none of your text.",
+        at_least=0,
+        may_change=True,
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class StudySettings(ErrorListSettings, FinetuneSettings):
+    """A study that has begun may be given more models and more seeds."""
+
+    output_dir: str = setting(
+        REQUIRED, "Where the study goes. The same command again resumes it.", may_change=True
+    )
+    init_checkpoint: tuple[str, ...] = setting(  # type: ignore[assignment]
+        (), "The models to compare; repeat the flag.", may_change=True
+    )
+    model_names: tuple[str, ...] = setting(
+        (), "What the report calls them (their own names).", may_change=True
+    )
+    num_seeds: int = setting(
+        10, "Runs for each model, with seeds from --random_seed up.", at_least=1, may_change=True
+    )
+    noise_levels: tuple[float, ...] = setting(
+        (0.0,), "Shares of words to misspell, such as 0,0.1,0.2,0.3,0.4."
+    )
+    noise_splits: str = setting(
+        "test",
+        "Misspell the test set alone, or all splits, which takes a run a level.",
+        choices=("test", "all"),
+    )
+    noise_seed: int = setting(0, "Picks the misspellings, which are alike for every run.", at_least=0)
+    run_index: tuple[int, ...] = setting((), "Do only these runs, counted from 0.", may_change=True)
+    run_stride: int | None = setting(
+        None,
+        "With --run_index, also every so many runs after it: the number of machines.",
+        at_least=1,
+        may_change=True,
+    )
+    keep_models: bool = setting(
+        False, "Keep each run's weights, and not only its predictions.", may_change=True
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not all(0 <= level <= 1 for level in self.noise_levels):
+            raise InputError("--noise_levels: each is a share from 0 to 1, such as 0.2")
+        object.__setattr__(self, "noise_levels", tuple(sorted({0.0, *self.noise_levels})))
+        if not self.do_train:
+            raise InputError("--nodo_train: a study trains; `charbert report` reads one that has run")
+        if self.run_stride and not self.run_index:
+            raise InputError("--run_stride needs --run_index: which of the machines this is, from 0")
+        if self.model_names and len(self.model_names) != max(1, len(self.init_checkpoint)):
+            raise InputError("--model_names: give one for each --init_checkpoint")
+
+    def of_run(self, source: str | None, seed: int, output_dir: str) -> FinetuneSettings:
+        shared = {field.name: getattr(self, field.name) for field in dataclasses.fields(FinetuneSettings)}
+        shared.update(init_checkpoint=source, random_seed=seed, output_dir=output_dir)
+        return FinetuneSettings(**shared)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReportSettings(ErrorListSettings):
+    input_dir: tuple[str, ...] = setting(
+        REQUIRED, "Studies, or fine-tuning runs. They may also be given without the flag.", positional=True
+    )
+    output_dir: str | None = setting(None, "Where the report goes (the folder given; of several, this one).")
+
+
+@dataclass(frozen=True, kw_only=True)
+class VocabularySettings(CorpusSettings):
+    input_file: tuple[str, ...] = setting(REQUIRED, "Your text: files, folders or globs.")
+    output_dir: str = setting(REQUIRED, "Where the learned vocabulary, the figures and the plot go.")
+    init_checkpoint: str = setting(
+        "google-bert/bert-base-uncased", "The BERT to compare with, or its vocab.txt."
+    )
+    do_lower_case: bool | None = setting(None, "Lower the case and strip accents (as the BERT does).")
+    algorithm: str = setting(
+        "wordpiece", "What to learn. Only wordpieces can be pre-trained on.", choices=("wordpiece", "bpe")
+    )
+    vocab_size: int | None = setting(None, "The most pieces to learn (as many as the BERT has).", at_least=10)
+    num_terms: int = setting(15, "Rows in the table of the worst-split terms.", at_least=1)

@@ -1,0 +1,1 @@
+"""The paper's study: seeds, ensembles, significance, noise, vocabularies, and the report."""

@@ -1,0 +1,86 @@
+"""Reads what a study, or a single fine-tuning run, has found so far."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from charbert_tf.errors import InputError
+from charbert_tf.files.json_files import read_jsonl
+from charbert_tf.study.folder import Run, StudyFolder, noisy_predictions
+from charbert_tf.training.answer_key import AnswerKey, read_answer_key
+from charbert_tf.training.run_folder import RunFolder
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Of one model, seed and level of noise."""
+
+    run: Run
+    results: dict[str, Any]  # its run's results.json
+    scores: dict[str, Any]
+    path: Path
+
+    def predictions(self, key: AnswerKey) -> list[dict[str, Any]]:
+        rows = [row for _, row in read_jsonl(self.path)]
+        if [row.get("id") for row in rows] != [example.id for example in key.examples]:
+            raise InputError(
+                f"{self.path}: these are not the predictions for the {key.split} set of this folder"
+            )
+        return rows
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    key: AnswerKey
+    flags: dict[str, Any]
+    models: dict[str, str | None]  # the source of each
+    finished: list[Outcome]
+    unfinished_runs: int = 0
+
+
+def read_outcomes(path: Path) -> Outcomes:
+    if not path.is_dir():
+        raise InputError(f"{path}: no such folder")
+    if not (recorded := StudyFolder(path).recorded()):
+        return _of_one_run(RunFolder(path))
+    key, flags = read_answer_key(path), recorded["flags"]
+    levels = flags["noise_levels"] if flags["noise_splits"] == "all" else [0.0]
+    runs = [
+        Run(name, seed, level)
+        for name in recorded["models"]
+        for seed in recorded["seeds"]
+        for level in levels
+    ]
+    by_run = [_outcomes(run, StudyFolder(path).of(run), key.split) for run in runs]
+    finished = [outcome for outcomes in by_run for outcome in outcomes]
+    if not any(outcome.run.noise == 0 for outcome in finished):
+        raise InputError(f"{path}: none of its runs on clean text has finished; repeat the study's command")
+    return Outcomes(key, flags, recorded["models"], finished, by_run.count([]))
+
+
+def _of_one_run(folder: RunFolder) -> Outcomes:
+    recorded = folder.recorded()
+    if not (recorded and "task" in recorded["flags"]):
+        raise InputError(f"{folder.path}: this is the output_dir of neither a study nor a fine-tuning run")
+    if not folder.is_finished():
+        raise InputError(f"{folder.path}: the run has not finished; repeat its command")
+    key, flags = read_answer_key(folder.path), recorded["flags"]
+    name = Path(flags["init_checkpoint"] or flags["model"] or "model").name
+    outcomes = _outcomes(Run(name, flags["random_seed"]), folder, key.split)
+    return Outcomes(key, flags, {name: flags["init_checkpoint"]}, outcomes)
+
+
+def _outcomes(run: Run, folder: RunFolder, split: str) -> list[Outcome]:
+    if not (results := folder.results()):
+        return []
+    own = Outcome(run, results, results[split], folder.path / f"{split}_predictions.jsonl")
+    noisy = (
+        Outcome(
+            Run(run.model, run.seed, scores["level"]),
+            results,
+            scores,
+            noisy_predictions(folder, scores["level"]),
+        )
+        for scores in results.get("noisy", ())
+    )
+    return [own, *noisy]

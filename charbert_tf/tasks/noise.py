@@ -1,0 +1,55 @@
+"""Misspells a task's examples as the paper does, and leaves their labels true."""
+
+import dataclasses
+import itertools
+import random
+import re
+from collections.abc import Sequence
+
+from charbert_tf.datasets.examples import Answer, Example
+from charbert_tf.text.misspellings import misspell
+
+# An entity marker such as @DRUG$, a special token, or else a word.
+_TOKEN = re.compile(r"@[A-Z][A-Z_-]*\$|\[(?:CLS|SEP|MASK)\]|(?P<word>[^\W_]+)")
+
+
+def with_noise(examples: Sequence[Example], share: float, seed: str) -> list[Example]:
+    """Each word is misspelt with the chance `share`. Under one seed, a higher share only adds slips."""
+    if not share:
+        return list(examples)
+    return [
+        _noisy(example, share, random.Random(f"{seed} {index}")) for index, example in enumerate(examples)
+    ]
+
+
+def _noisy(example: Example, share: float, rng: random.Random) -> Example:
+    def slip(token: re.Match[str]) -> str:
+        if not token["word"]:
+            return token[0]
+        chance, misspelt = rng.random(), misspell(token[0], rng)
+        return misspelt if chance < share else token[0]
+
+    if example.words is not None:
+        words = tuple(_TOKEN.sub(slip, word) for word in example.words)
+        return dataclasses.replace(example, words=words, text=" ".join(words))
+    example = dataclasses.replace(example, text=_TOKEN.sub(slip, example.text))
+    if (context := example.text_pair) is None:
+        return example
+
+    # Cut at the answers' ends, so that it is known where each has moved to.
+    spans = [(a.start, a.start + len(a.text)) for a in example.answers or () if a.start is not None]
+    cuts = sorted({0, len(context), *itertools.chain(*spans)})
+    parts = [_TOKEN.sub(slip, context[start:end]) for start, end in itertools.pairwise(cuts)]
+    noisy, moved = (
+        "".join(parts),
+        dict(zip(cuts, itertools.accumulate(map(len, parts), initial=0), strict=True)),
+    )
+
+    def following(answer: Answer) -> Answer:
+        if answer.start is None:
+            return answer
+        start, end = moved[answer.start], moved[answer.start + len(answer.text)]
+        return Answer(noisy[start:end], start)
+
+    answers = example.answers and tuple(map(following, example.answers))
+    return dataclasses.replace(example, text_pair=noisy, answers=answers)
