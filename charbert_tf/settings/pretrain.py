@@ -22,7 +22,7 @@ class PretrainSettings(MaskingSettings, EncoderTrainingSettings):
         "fresh", "Draw masks afresh each epoch, or use the stored ones.", choices=("fresh", "stored")
     )
     num_sampled_words: int = setting(
-        0, "Train on a softmax over so many words, drawn for each update; 0 for all.", at_least=0
+        8192, "Train on a softmax over so many words, drawn for each update; 0 for all.", at_least=0
     )
     max_eval_steps: int = setting(
         100, "The most held-out batches scored at a checkpoint.", at_least=1, may_change=True
