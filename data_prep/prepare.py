@@ -47,10 +47,8 @@ def prepare(settings: PrepareSettings) -> Manifest:
     if (folder / MANIFEST_FILE).exists():
         return _already_prepared(folder, resolved, inputs, given)
 
-    work, is_local = (
-        Work(folder, settings, given if settings.vocab_file else None),
-        not isinstance(folder, GfilePath),
-    )
+    work = Work(folder, settings, given if settings.vocab_file else None)
+    is_local = not isinstance(folder, GfilePath)
     with closing(_workers(settings, folder)) as workers, locked(folder) if is_local else nullcontext():
         if is_local:
             mend(folder)

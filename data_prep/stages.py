@@ -38,8 +38,9 @@ def read_part(part: Part, work: Work) -> Iterator[tuple[Chunk, Path]]:
         documents = regrouped(documents, settings.document_sentences, settings.language, part.first_document)
     names = []
     for chunk in deal(documents, settings):
-        names.append(chunk.name)
-        if not (receipt := folder / f"{chunk.name}.json").exists():
+        # With where it ends, in case an earlier try skipped a file that it could not read then.
+        names.append(f"{chunk.name}-{chunk.documents[-1].number}-{chunk.characters}")
+        if not (receipt := folder / f"{names[-1]}.json").exists():
             yield chunk, receipt
     write_receipt(work.part_receipt(part), {"chunks": names, "skipped": skipped})
 

@@ -3,6 +3,9 @@
 import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+
+from charbert_tf.errors import InputError
 
 _MOST_IN_MEMORY = 200_000
 
@@ -29,7 +32,8 @@ class WordCounts:
     def commonest_first(self) -> Iterator[tuple[str, int]]:
         """Ties go by spelling."""
         self._flush()
-        return self._database.execute("SELECT word, count FROM counts ORDER BY count DESC, word")
+        with _explaining():
+            return self._database.execute("SELECT word, count FROM counts ORDER BY count DESC, word")
 
     def of(self, words: Iterable[str]) -> list[int]:
         self._flush()
@@ -40,9 +44,19 @@ class WordCounts:
         self._database.close()
 
     def _flush(self) -> None:
-        with self._database:
+        with _explaining(), self._database:
             self._database.executemany(
                 "INSERT INTO counts VALUES (?, ?) ON CONFLICT DO UPDATE SET count = count + excluded.count",
                 sorted(self._recent.items()),
             )
         self._recent.clear()
+
+
+@contextmanager
+def _explaining() -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.OperationalError as error:
+        raise InputError(
+            f"the word counts cannot be stored ({error}); set TMPDIR to a disk with room"
+        ) from None

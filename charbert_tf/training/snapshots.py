@@ -38,6 +38,8 @@ def save(folder: Path, position: Position, state: dict[str, Any], keep: int) -> 
         "crc32": _checksum(arrays),
     }
     path = folder / f"step-{position.step:09d}.safetensors"
+    for leftover in folder.glob(".tmp??????"):  # safetensors' own scratch file, of a save that was killed
+        leftover.unlink()
     with replacing(path) as scratch:
         safetensors.numpy.save_file(arrays, scratch, metadata)
         with scratch.open("rb") as file:

@@ -13,7 +13,7 @@ from charbert_tf.inputs.paths import as_path
 from charbert_tf.inputs.shards import read_shard
 from data_prep import parts, stages, word_counts
 
-BEAM = "--runner=apache_beam.runners.portability.fn_api_runner.FnApiRunner"  # DirectRunner would fetch Prism
+BEAM = "--runner=FnApiRunner"  # DirectRunner would fetch Prism
 
 
 @pytest.fixture
