@@ -33,7 +33,7 @@ class Reader(abc.ABC):
         self.network, self.max_seq_length = network, max_seq_length
         self.config = model.config
         self.tokenizer = Tokenizer(model.do_lower_case, model.wordpieces)
-        # A GPU runs the CNN sooner than it would fetch the vectors from the host.
+        # The cache lives on the host, so a GPU would have to wait for its vectors at each batch.
         caches = model.config.reads_characters and not tf.config.get_visible_devices("GPU")
         self.cache = WordCache(getattr(network, "backbone", network)) if caches else None
 
