@@ -28,6 +28,10 @@ _SPECIAL = [PAD, UNK, CLS, SEP, MASK]
 _MOST_WORDS_LEARNED_FROM = 50_000_000  # the library counts them again, so larger counts are scaled down
 _MOST_PIECES_TOLD_APART = 6
 _FEWEST_OCCURRENCES_OF_A_TERM = 10
+_LEARNERS: dict[str, tuple[Any, Any]] = {
+    "wordpiece": (tokenizers.models.WordPiece, tokenizers.trainers.WordPieceTrainer),
+    "bpe": (tokenizers.models.BPE, tokenizers.trainers.BpeTrainer),
+}
 
 Pieces = list[list[str]]  # of each word
 
@@ -106,20 +110,14 @@ def _bert_vocabulary(settings: VocabularySettings) -> tuple[Sequence[str], bool]
 
 def _learn(counts: Counter[str], algorithm: str, size: int) -> tokenizers.Tokenizer:
     """The words are ours, split and normalised already, so the pieces suit our tokenizer."""
-    options = {
+    options: dict[str, Any] = {
         "vocab_size": size,
         "special_tokens": _SPECIAL,
         "show_progress": False,
         "continuing_subword_prefix": "##",
     }
-    if algorithm == "bpe":
-        model, trainer = tokenizers.models.BPE(unk_token=UNK), tokenizers.trainers.BpeTrainer(**options)
-    else:
-        model, trainer = (
-            tokenizers.models.WordPiece(unk_token=UNK),
-            tokenizers.trainers.WordPieceTrainer(**options),
-        )
-    learner = tokenizers.Tokenizer(model)
+    model, trainer = _LEARNERS[algorithm]
+    learner = tokenizers.Tokenizer(model(unk_token=UNK))
     learner.pre_tokenizer = tokenizers.pre_tokenizers.WhitespaceSplit()
     scale = min(1.0, _MOST_WORDS_LEARNED_FROM / counts.total())
 
@@ -128,7 +126,7 @@ def _learn(counts: Counter[str], algorithm: str, size: int) -> tokenizers.Tokeni
             f"{word} " * math.ceil(count * scale) for word, count in counts.items() if word not in _SPECIAL
         )
 
-    learner.train_from_iterator(text(), trainer)
+    learner.train_from_iterator(text(), trainer(**options))
     if learner.get_vocab_size() < size:
         log.info(
             "The text has only enough words for %s of %s pieces.",
