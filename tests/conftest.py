@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import sys
@@ -18,6 +19,8 @@ SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 def pytest_collection_finish():
     """Two logical devices. They must precede the first op, so no test module runs one on import."""
+    gc.freeze()  # tracing makes millions of objects, and each full collection would walk them all
+    gc.set_threshold(50_000, 20, 1000)
     if tf := sys.modules.get("tensorflow"):
         tf.config.set_visible_devices([], "GPU")
         cpu = tf.config.list_physical_devices("CPU")[0]

@@ -75,7 +75,7 @@ COMMANDS = {
     "report": Command(
         ReportSettings,
         "Write report.html for studies or fine-tuning runs.",
-        "charbert report ner_study nli_study --output_dir=report",
+        "charbert report --input_dir=ner_study,nli_study --output_dir=report",
         needs_tensorflow=False,
     ),
     "vocabulary": Command(

@@ -28,10 +28,12 @@ def csv_rows(lines: Iterable[tuple[int, str]], separator: str, name: str) -> Ite
 
     def texts() -> Iterator[str]:
         nonlocal start
+        quotes = 0  # in the row so far
         for number, text in lines:
+            quotes = quotes * bool(start) + text.count('"')
             start = start or number
-            bare = text.rstrip(" ")  # the csv module refuses a space after a closing quote
-            yield (bare if bare.endswith('"') else text) + "\n"
+            # The csv module refuses a space after a row's last closing quote.
+            yield (text if quotes % 2 else text.rstrip(" ")) + "\n"
 
     try:
         for cells in csv.reader(texts(), delimiter=separator, skipinitialspace=True, strict=True):

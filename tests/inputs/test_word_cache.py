@@ -45,5 +45,5 @@ def test_a_change_to_any_one_weight_empties_it(backbone):
 def test_known_words_do_not_reach_the_cnn(backbone, monkeypatch):
     cache = WordCache(backbone)
     first = tf.gather(*cache(tf.constant(["high", "dose"])))
-    monkeypatch.setattr(backbone.embedder, "_convolve", None)
+    monkeypatch.setattr(backbone.embedder, "features", None)
     np.testing.assert_array_equal(tf.gather(*cache(tf.constant(["dose", "high"]))), first[::-1])

@@ -83,7 +83,7 @@ def test_half_precision_follows_float32(train, on_one_device, precision, devices
         precision=precision,
         num_devices=devices,
         enable_xla=devices == 2,
-        recompute_activations=devices == 2,
+        recompute_activations=devices == 1,
     )
     for actual, expected in zip(figures, on_one_device[0], strict=True):
         assert actual["loss"] != expected["loss"]
