@@ -17,10 +17,14 @@ pytest_plugins = ["tests.trained", "tests.tuned"]
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 
+def pytest_runtest_teardown():
+    """Collecting the graphs of earlier tests can hold a later one up for a minute, so they are kept."""
+    gc.freeze()
+
+
 def pytest_collection_finish():
     """Two logical devices. They must precede the first op, so no test module runs one on import."""
-    gc.freeze()  # tracing makes millions of objects, and each full collection would walk them all
-    gc.set_threshold(50_000, 20, 1000)
+    gc.set_threshold(50_000, 20, 1000)  # tracing makes millions of objects
     if tf := sys.modules.get("tensorflow"):
         tf.config.set_visible_devices([], "GPU")
         cpu = tf.config.list_physical_devices("CPU")[0]
