@@ -10,6 +10,7 @@ import tensorflow as tf
 
 from charbert_tf.errors import InputError
 from charbert_tf.inputs.records import COMPRESSION
+from charbert_tf.inputs.untuned import untuned
 
 # Shuffled together in memory: about 300 MB. A resumed run reads at most this many again.
 _SHARDS_A_GROUP = 48
@@ -18,7 +19,7 @@ _SHARDS_A_GROUP = 48
 def read_shard(path: Path, count: int) -> np.ndarray:
     """The serialized records of a shard that should hold `count`."""
     try:
-        whole = tf.data.TFRecordDataset(str(path), COMPRESSION).batch(count + 1)
+        whole = untuned(tf.data.TFRecordDataset(str(path), COMPRESSION).batch(count + 1))
         records = next(whole.as_numpy_iterator(), np.array([], object))
     except tf.errors.OpError as error:
         raise InputError(f"{path}: the shard is damaged; prepare the records again") from error

@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from charbert_tf.errors import InputError
 from charbert_tf.inputs.batches import Layout
+from charbert_tf.inputs.untuned import untuned
 from charbert_tf.tasks.task import Batch, Examples, Task
 
 
@@ -46,7 +47,7 @@ class Feed:
         drawn = tf.data.Dataset.from_generator(self._draws, output_signature=signature)
         updates = drawn.map(self._task.examples, num_parallel_calls=context.num_input_pipelines).prefetch(1)
         parts = updates.flat_map(lambda examples: self._split(examples, own))
-        return parts.map(self._batch, num_parallel_calls=tf.data.AUTOTUNE).prefetch(tf.data.AUTOTUNE)
+        return untuned(parts.map(self._batch, num_parallel_calls=2 * local).prefetch(2 * local))
 
     def _draws(self) -> Iterator[tuple[Any, int]]:
         try:
