@@ -34,9 +34,9 @@ def count_words(patterns: Sequence[str], settings: CorpusSettings, lower_case: b
         if not counts.total:
             raise InputError(f"{', '.join(patterns)}: it holds no words")
         notes = "".join(f"; skipped {count:,} {what}" for what, count in skipped.items())
-        if counts.distinct() > _MOST_WORDS:
+        if (num_distinct := counts.distinct()) > _MOST_WORDS:
             notes += f"; only the {_MOST_WORDS:,} commonest words are used"
-        log.info("Corpus: %s words, %s distinct%s", f"{counts.total:,}", f"{counts.distinct():,}", notes)
+        log.info("Corpus: %s words, %s distinct%s", f"{counts.total:,}", f"{num_distinct:,}", notes)
         return Counter(dict(itertools.islice(counts.commonest_first(), _MOST_WORDS)))
 
 

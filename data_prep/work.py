@@ -7,6 +7,7 @@ import json
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -38,12 +39,15 @@ class Work:
     settings: PrepareSettings
     wordpieces: tuple[str, ...] | None
 
-    def of_part(self, part: Part) -> Path:
+    @cached_property
+    def _decides_tokens(self) -> list[object]:
         deciding = self.settings.deciding()
         for name in (*_SETTINGS_OF_SHARDS, "skip_broken_files"):
             del deciding[name]
-        names = [path.name for path in part.paths]
-        key = digest([deciding, digest(self.wordpieces), part.sha256, names])
+        return [deciding, digest(self.wordpieces)]
+
+    def of_part(self, part: Part) -> Path:
+        key = digest([*self._decides_tokens, part.sha256, [path.name for path in part.paths]])
         return self.folder / WORK_FOLDER / f"part-{part.number}-{key[:16]}"
 
     def part_receipt(self, part: Part) -> Path:

@@ -19,8 +19,6 @@ from charbert_tf.settings.data import DataSettings
 
 logger = logging.getLogger(__name__)
 
-LABELS, MARKERS, NEGATIVE_LABEL = DDI.labels, DDI.markers, DDI.negative_label
-
 CORPUS_FILE = "DDICorpus-2013.zip"
 CORPUS_URL = f"https://raw.githubusercontent.com/isegura/DDICorpus/819b0fa538ed83ab2a8b4f5417bba3c03249b7f3/{CORPUS_FILE}"
 CORPUS_SHA256 = "87fc63e32ebce20d9841c372e0c594ec72d60882ab5621550ca73c3eaf80ab60"

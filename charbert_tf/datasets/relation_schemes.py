@@ -5,23 +5,19 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from charbert_tf.settings.task_table import TASKS
+
 
 @dataclass(frozen=True)
 class RelationScheme:
     labels: tuple[str, ...]  # the last one means no relation
-    earlier_marker: str
-    later_marker: str
-    overlap_marker: str  # stands for both entities where their mentions overlap
+    markers: tuple[str, ...]  # for the earlier mention, the later (if it differs), and two that overlap
     pair_id: re.Pattern[str]  # the form of an example's id; its group is the document
     other_spellings: Mapping[str, str]
 
     @property
     def negative_label(self) -> str:
         return self.labels[-1]
-
-    @property
-    def markers(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys([self.earlier_marker, self.later_marker, self.overlap_marker]))
 
     def find_label(self, spelling: str) -> str | None:
         """The label meant by `DDI-effect`, `EFFECT`, `cpr_3` and the like."""
@@ -34,9 +30,9 @@ class RelationScheme:
         """Puts markers in place of two mentions, each given as (start, exclusive end), in either order."""
         (start, earlier_end), (later_start, end) = sorted([one, other])
         if later_start < earlier_end:
-            middle = self.overlap_marker
+            middle = self.markers[-1]
         else:
-            middle = self.earlier_marker + sentence[earlier_end:later_start] + self.later_marker
+            middle = self.markers[0] + sentence[earlier_end:later_start] + self.markers[-2]
         return re.sub(r"[\t\r\n]", " ", sentence[:start] + middle + sentence[max(earlier_end, end) :]).strip()
 
 
@@ -47,18 +43,14 @@ def _label_key(spelling: str) -> str:
 
 DDI = RelationScheme(
     labels=("DDI-advise", "DDI-effect", "DDI-int", "DDI-mechanism", "DDI-false"),
-    earlier_marker="@DRUG$",
-    later_marker="@DRUG$",
-    overlap_marker="@DRUG-DRUG$",
+    markers=TASKS["ddi"].markers,
     pair_id=re.compile(r"(.+)\.s\d+\.p\d+"),
     other_spellings={"advice": "DDI-advise"},
 )
 # BLUE's markers go by order and not by type. Following it lets one model serve both forms of the data.
 CHEMPROT = RelationScheme(
     labels=("CPR:3", "CPR:4", "CPR:5", "CPR:6", "CPR:9", "false"),
-    earlier_marker="@CHEMICAL$",
-    later_marker="@GENE$",
-    overlap_marker="@CHEM-GENE$",
+    markers=TASKS["chemprot"].markers,
     pair_id=re.compile(r"(.+)\.T\d+\.T\d+"),
     other_spellings={},
 )

@@ -24,7 +24,7 @@ def read_relation_table(scheme: RelationScheme, path: Path, settings: DataSettin
     if unmarked := [row for row in part.rows if not any(mark in row.example.text for mark in scheme.markers)]:
         logger.warning(
             "Sentences with no %s to show which pair is meant: %d, the first in %s.",
-            scheme.earlier_marker,
+            scheme.markers[0],
             len(unmarked),
             unmarked[0].place,
         )

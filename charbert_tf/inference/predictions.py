@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from charbert_tf.datasets.examples import Example
 from charbert_tf.datasets.relations import candidate_pairs
 from charbert_tf.datasets.requests import Request
-from charbert_tf.tasks.predictor import Prediction, Predictor
+from charbert_tf.tasks.predictor import Predictor
+from charbert_tf.tasks.scores import Prediction
 
 log = logging.getLogger(__name__)
 

@@ -1,5 +1,6 @@
 """A study's output_dir: what it compares, and a fine-tuning run for each model, seed and level of noise."""
 
+import itertools
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,9 +10,8 @@ from typing import Any
 from charbert_tf.errors import InputError
 from charbert_tf.files.versions import read_versioned
 from charbert_tf.files.writing import write_json
-from charbert_tf.settings.base import differences
 from charbert_tf.settings.study import StudySettings
-from charbert_tf.training.run_folder import RunFolder
+from charbert_tf.training.run_folder import RunFolder, changes_since
 
 FORMAT_VERSION = 1
 
@@ -25,6 +25,12 @@ class Run:
     @property
     def model_folder(self) -> str:
         return re.sub(r"[^\w-]+", "_", self.model.casefold())[:60]
+
+
+def planned_runs(models: Iterable[str], seeds: Iterable[int], flags: dict[str, Any]) -> list[Run]:
+    """In the order that --run_index counts."""
+    levels = flags["noise_levels"] if flags["noise_splits"] == "all" else [0.0]
+    return [Run(model, seed, level) for seed, level, model in itertools.product(seeds, levels, models)]
 
 
 def noisy_predictions(run: RunFolder, level: float) -> Path:
@@ -48,9 +54,7 @@ class StudyFolder:
             raise InputError(f"{self.path} holds a single run; choose a new --output_dir")
         if not (recorded := self.recorded()):
             return
-        changes = differences(recorded["flags"], settings.deciding())
-        if recorded["data_sha256"] != data_sha256:
-            changes.append("the data is not the same")
+        changes = changes_since(recorded, settings, data_sha256)
         for name, source in recorded["models"].items():
             for new in (new for new in models if Run(new, 0).model_folder == Run(name, 0).model_folder):
                 if (new, models[new]) != (name, source):

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 from charbert_tf.datasets.examples import Example
 from charbert_tf.settings.task_table import TASKS
-from charbert_tf.study.ensembles import Row, sureness
+from charbert_tf.study.ensembles import sureness
 from charbert_tf.tasks.answer_metrics import answer_scores
 from charbert_tf.tasks.metrics import spans
+from charbert_tf.tasks.scores import Prediction
 from charbert_tf.training.answer_key import AnswerKey
 
 _NO_ENTITY = "(none)"
@@ -25,7 +26,7 @@ class Judgement(NamedTuple):
     span: tuple[int, int] | None = None  # in words
 
 
-def mistakes(predictions: Sequence[Row], key: AnswerKey, max_errors: int) -> dict[str, Any]:
+def mistakes(predictions: Sequence[Prediction], key: AnswerKey, max_errors: int) -> dict[str, Any]:
     kind = TASKS[key.task].kind
     judged = [(e, j) for e, row in zip(key.examples, predictions, strict=True) for j in _JUDGES[kind](e, row)]
     wrong = [(e, j) for e, j in judged if j.gold != j.predicted]
@@ -50,11 +51,11 @@ def mistakes(predictions: Sequence[Row], key: AnswerKey, max_errors: int) -> dic
     return {"confusion": confusion, "errors": list(first_of_each.values())[:max_errors]}
 
 
-def _label(example: Example, row: Row) -> Iterator[Judgement]:
+def _label(example: Example, row: Prediction) -> Iterator[Judgement]:
     yield Judgement(example.label or "", row["label"], row["probabilities"][row["label"]])
 
 
-def _entities(example: Example, row: Row) -> Iterator[Judgement]:
+def _entities(example: Example, row: Prediction) -> Iterator[Judgement]:
     gold, given = (
         {(start, end): kind for kind, start, end in spans(tags)} for tags in (example.tags or (), row["tags"])
     )
@@ -65,11 +66,11 @@ def _entities(example: Example, row: Row) -> Iterator[Judgement]:
         yield Judgement(gold.get(span, _NO_ENTITY), given.get(span, _NO_ENTITY), confidence, span)
 
 
-def _score(example: Example, row: Row) -> Iterator[Judgement]:
+def _score(example: Example, row: Prediction) -> Iterator[Judgement]:
     yield Judgement(f"{example.score:.3g}", f"{row['score']:.3g}", abs(row["score"] - (example.score or 0.0)))
 
 
-def _answer(example: Example, row: Row) -> Iterator[Judgement]:
+def _answer(example: Example, row: Prediction) -> Iterator[Judgement]:
     gold = [answer.text for answer in example.answers or ()]
     if not answer_scores([gold], [row["answer"]])["f1"]:
         yield Judgement(next(iter(gold), "(no answer)"), row["answer"] or "(no answer)", sureness(row))

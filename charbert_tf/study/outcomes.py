@@ -6,7 +6,7 @@ from typing import Any
 
 from charbert_tf.errors import InputError
 from charbert_tf.files.json_files import read_jsonl
-from charbert_tf.study.folder import Run, StudyFolder, noisy_predictions
+from charbert_tf.study.folder import Run, StudyFolder, noisy_predictions, planned_runs
 from charbert_tf.training.answer_key import AnswerKey, read_answer_key
 from charbert_tf.training.run_folder import RunFolder
 
@@ -44,13 +44,7 @@ def read_outcomes(path: Path) -> Outcomes:
     if not (recorded := StudyFolder(path).recorded()):
         return _of_one_run(RunFolder(path))
     key, flags = read_answer_key(path), recorded["flags"]
-    levels = flags["noise_levels"] if flags["noise_splits"] == "all" else [0.0]
-    runs = [
-        Run(name, seed, level)
-        for name in recorded["models"]
-        for seed in recorded["seeds"]
-        for level in levels
-    ]
+    runs = planned_runs(recorded["models"], recorded["seeds"], flags)
     by_run = [_outcomes(run, StudyFolder(path).of(run), key.split) for run in runs]
     finished = [outcome for outcomes in by_run for outcome in outcomes]
     if not any(outcome.run.noise == 0 for outcome in finished):

@@ -15,7 +15,7 @@ from charbert_tf.files.locks import FolderInUse
 from charbert_tf.runs.finetune import finetune_on, fingerprint, read_splits
 from charbert_tf.runs.scoring import predict_and_score
 from charbert_tf.settings.study import StudySettings
-from charbert_tf.study.folder import Run, StudyFolder, noisy_predictions
+from charbert_tf.study.folder import Run, StudyFolder, noisy_predictions, planned_runs
 from charbert_tf.tasks.noise import with_noise
 from charbert_tf.tasks.predictor import Predictor
 from charbert_tf.training.answer_key import scored_split, write_answer_key
@@ -33,25 +33,21 @@ def run_study(settings: StudySettings) -> int:
             "a study is divided by --run_index, so start it without TF_CONFIG or `srun --ntasks`"
         )
     find_hardware(settings)  # first: devices cannot be divided once an op has run
-    folder, models, data = (
-        StudyFolder(Path(settings.output_dir)),
-        _named_models(settings),
-        read_splits(settings),
-    )
+    folder, models = StudyFolder(Path(settings.output_dir)), _named_models(settings)
+    data = read_splits(settings)
     if not (split := scored_split(data)):
         raise InputError(
             f"{settings.data_dir or 'the files given'}: a study needs a labelled test or dev set"
         )
-    levels = settings.noise_levels if settings.noise_splits == "all" else (0.0,)
     seeds = range(settings.random_seed, settings.random_seed + settings.num_seeds)
-    runs = [Run(name, seed, level) for seed in seeds for level in levels for name in models]
-    chosen = _chosen(len(runs), settings)
+    runs = planned_runs(models, seeds, settings.deciding())
+    chosen, data_sha256 = _chosen(len(runs), settings), fingerprint(data)
 
-    folder.check(settings, models, fingerprint(data))
+    folder.check(settings, models, data_sha256)
     for name, source in models.items():  # now, and not hours from now
         if source and not all(folder.of(run).is_finished() for run in runs if run.model == name):
             open_model(source)
-    folder.begin(settings, models, seeds, fingerprint(data))
+    folder.begin(settings, models, seeds, data_sha256)
     write_answer_key(folder.path, data, settings.task, settings.negative_label)
 
     for index in chosen:

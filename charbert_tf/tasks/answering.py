@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -11,9 +11,9 @@ from charbert_tf.datasets.examples import Example
 from charbert_tf.errors import InputError
 from charbert_tf.inputs.sequences import NUM_SPECIAL_TOKENS, Sequences, columns, with_special_tokens
 from charbert_tf.inputs.windows import Windows, cut_windows
-from charbert_tf.tasks.answer_metrics import answer_scores
-from charbert_tf.tasks.predictor import Prediction, Predictor
+from charbert_tf.tasks.predictor import Predictor
 from charbert_tf.tasks.reader import Outputs
+from charbert_tf.tasks.scores import Prediction
 from charbert_tf.tasks.task import Examples
 from charbert_tf.text.words import excerpts, split_words_with_offsets
 
@@ -92,12 +92,6 @@ class Answering(Predictor):
         return [
             {name: row[name] for name in ("answer", "start", "end", "score")} for row in self.served(examples)
         ]
-
-    def score(
-        self, examples: Sequence[Example], predictions: Sequence[Prediction], missed: Sequence[str]
-    ) -> dict[str, Any]:
-        gold = [[answer.text for answer in example.answers or ()] for example in examples]
-        return answer_scores(gold, [row["answer"] for row in predictions])
 
     def count_cut(self, examples: Sequence[Example]) -> int:
         lengths = self.tokenizer(self.texts(examples)[0]).row_lengths()

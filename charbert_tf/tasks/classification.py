@@ -7,9 +7,8 @@ import numpy as np
 import tensorflow as tf
 
 from charbert_tf.datasets.examples import Example
-from charbert_tf.tasks.metrics import label_scores
-from charbert_tf.tasks.predictor import Prediction
 from charbert_tf.tasks.reader import Outputs
+from charbert_tf.tasks.scores import Prediction
 from charbert_tf.tasks.whole_texts import WholeTextPredictor
 
 
@@ -37,11 +36,6 @@ class Classification(WholeTextPredictor):
     def score(
         self, examples: Sequence[Example], predictions: Sequence[Prediction], missed: Sequence[str]
     ) -> dict[str, Any]:
-        gold = [example.label or "" for example in examples]
-        likelihoods = [row["probabilities"][label] for row, label in zip(predictions, gold, strict=True)]
+        likelihoods = [row["probabilities"][e.label] for row, e in zip(predictions, examples, strict=True)]
         loss = -float(np.log(np.maximum(likelihoods, np.finfo(np.float32).tiny)).mean())
-        predicted = [row["label"] for row in predictions]
-        return {
-            "loss": loss,
-            **label_scores(gold, predicted, self.labels, self.fine_tuned.negative_label, missed),
-        }
+        return {"loss": loss, **super().score(examples, predictions, missed)}

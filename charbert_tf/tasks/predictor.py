@@ -1,8 +1,8 @@
-"""What a kind of fine-tuning must say: its head, features, loss, decoding and metric."""
+"""What a kind of fine-tuning must say: its head, features, loss and decoding."""
 
 import abc
 from collections.abc import Sequence
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar
 
 import tensorflow as tf
 
@@ -11,10 +11,9 @@ from charbert_tf.datasets.examples import Example
 from charbert_tf.modeling.networks import Classifier, TokenClassifier
 from charbert_tf.progress import Progress
 from charbert_tf.tasks.reader import TEXTS, Reader, strings
+from charbert_tf.tasks.scores import Prediction, task_scores
 from charbert_tf.tasks.spreading import placed, spread
 from charbert_tf.tasks.task import Examples
-
-Prediction: TypeAlias = dict[str, Any]  # as JSON has it
 
 
 class Predictor(Reader):
@@ -45,11 +44,11 @@ class Predictor(Reader):
     def predict(self, examples: Sequence[Example]) -> list[Prediction]:
         """One batch."""
 
-    @abc.abstractmethod
     def score(
         self, examples: Sequence[Example], predictions: Sequence[Prediction], missed: Sequence[str]
     ) -> dict[str, Any]:
-        """`missed` holds the labels of gold items that no example stands for."""
+        head = self.fine_tuned
+        return task_scores(head.task, examples, predictions, head.labels, head.negative_label, missed)
 
     def predict_all(
         self, examples: Sequence[Example], batch_size: int, progress: Progress | None = None

@@ -1,14 +1,12 @@
 """A score for each text or pair of texts."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import tensorflow as tf
 
 from charbert_tf.datasets.examples import Example
-from charbert_tf.tasks.metrics import correlations
-from charbert_tf.tasks.predictor import Prediction
 from charbert_tf.tasks.reader import Outputs
+from charbert_tf.tasks.scores import Prediction
 from charbert_tf.tasks.whole_texts import WholeTextPredictor
 
 
@@ -30,10 +28,3 @@ class Regression(WholeTextPredictor):
 
     def predict(self, examples: Sequence[Example]) -> list[Prediction]:
         return self.served(examples)
-
-    def score(
-        self, examples: Sequence[Example], predictions: Sequence[Prediction], missed: Sequence[str]
-    ) -> dict[str, Any]:
-        return correlations(
-            [example.score or 0.0 for example in examples], [row["score"] for row in predictions]
-        )

@@ -10,9 +10,10 @@ from charbert_tf.checkpoints.folder import StoredModel
 from charbert_tf.datasets.examples import Example
 from charbert_tf.inputs.sequences import NUM_SPECIAL_TOKENS, Sequences, columns, with_special_tokens
 from charbert_tf.inputs.windows import cut_windows, home_reads
-from charbert_tf.tasks.metrics import entity_scores, well_formed
-from charbert_tf.tasks.predictor import Prediction, Predictor
+from charbert_tf.tasks.metrics import well_formed
+from charbert_tf.tasks.predictor import Predictor
 from charbert_tf.tasks.reader import WORDS, Outputs, padded, ragged_strings
+from charbert_tf.tasks.scores import Prediction
 from charbert_tf.tasks.spreading import placed
 from charbert_tf.tasks.task import Examples
 from charbert_tf.text.words import excerpts, split_words_with_offsets
@@ -90,13 +91,6 @@ class Tagging(Predictor):
             {"entities": _entities(next(rows))} if example.words is None else self._tags(*next(tagged))
             for example in examples
         ]
-
-    def score(
-        self, examples: Sequence[Example], predictions: Sequence[Prediction], missed: Sequence[str]
-    ) -> dict[str, Any]:
-        return entity_scores(
-            [example.tags or () for example in examples], [row["tags"] for row in predictions]
-        )
 
     def _tags(self, ids: list[int], confidences: list[float]) -> Prediction:
         return {

@@ -15,6 +15,12 @@ log = logging.getLogger(__name__)
 FORMAT_VERSION = 1
 
 
+def changes_since(recorded: dict[str, Any], settings: Settings, data_sha256: str) -> list[str]:
+    """What keeps a command from going on with the run or study that is recorded."""
+    changes = differences(recorded["flags"], settings.deciding())
+    return changes if recorded["data_sha256"] == data_sha256 else [*changes, "the data is not the same"]
+
+
 @dataclass(frozen=True)
 class RunFolder:
     path: Path
@@ -63,10 +69,7 @@ class RunFolder:
                     f"{self.path} holds a model that no run here made; choose a new --output_dir"
                 )
             return None
-        changes = differences(recorded["flags"], settings.deciding())
-        if recorded["data_sha256"] != data_sha256:
-            changes.append("the data is not the same")
-        if changes:
+        if changes := changes_since(recorded, settings, data_sha256):
             raise InputError(
                 f"{self.path} holds another run ({'; '.join(changes)}); choose a new --output_dir"
             )

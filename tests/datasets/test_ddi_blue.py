@@ -4,6 +4,7 @@ import itertools
 import pytest
 
 from charbert_tf.datasets import ddi
+from charbert_tf.datasets.relation_schemes import DDI
 from charbert_tf.errors import InputError
 from charbert_tf.settings.data import DataSettings
 
@@ -20,7 +21,7 @@ def tsv(rows):
 
 
 def scored(folder):
-    return ddi.read(DataSettings(data_dir=str(folder)), ddi.LABELS)
+    return ddi.read(DataSettings(data_dir=str(folder)), DDI.labels)
 
 
 @pytest.fixture
@@ -116,7 +117,7 @@ def test_the_bundled_sample_is_as_its_readme_says(caplog):
     splits = ddi.read(DataSettings(data_dir="sample"))
     parts = [splits.train, splits.dev, splits.test]
     assert [len(part) for part in parts] == [400, 80, 80]
-    assert all({example.label for example in part} == set(ddi.LABELS) for part in parts)
+    assert all({example.label for example in part} == set(DDI.labels) for part in parts)
     for one, other in itertools.combinations(parts, 2):
         assert not {example.text for example in one} & {example.text for example in other}
     assert not [record for record in caplog.records if record.levelname == "WARNING"]

@@ -8,6 +8,7 @@ import pytest
 
 from charbert_tf.datasets import ddi, ddi_corpus
 from charbert_tf.datasets.examples import Example
+from charbert_tf.datasets.relation_schemes import DDI
 from charbert_tf.errors import InputError
 from charbert_tf.settings.data import DataSettings
 
@@ -47,7 +48,7 @@ def write(path, name, text=DOCUMENT, encoding="utf-8"):
 
 
 def read(path):
-    return ddi.read(DataSettings(data_dir=str(path)), ddi.LABELS)
+    return ddi.read(DataSettings(data_dir=str(path)), DDI.labels)
 
 
 def zipped(folder):
@@ -166,7 +167,7 @@ def test_a_flagged_table_replaces_a_split_of_the_corpus(root):
     (root / "mine.tsv").write_text("x1\t@DRUG$ or @DRUG$\tint\n")
     splits = ddi.read(DataSettings(data_dir=str(root), test_file="mine.tsv"))
     assert (len(splits.train), splits.test) == (20, [Example("x1", "@DRUG$ or @DRUG$", "DDI-int")])
-    assert splits.labels == ddi.LABELS
+    assert splits.labels == DDI.labels
 
 
 def test_an_empty_data_dir_is_not_the_current_folder(root, monkeypatch):

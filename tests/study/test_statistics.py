@@ -25,17 +25,21 @@ def test_the_violation_ratio_is_the_integral_over_quantiles(ours, theirs):
     assert violation_ratio(np.array([ours]), np.array([theirs]))[0] == pytest.approx(expected)
 
 
+def vote(kind, rows):
+    return VOTES[kind][1](rows)
+
+
 def labelled(label, chance):
     return {"label": label, "probabilities": {"a": 1 - chance, "b": 1 - chance} | {label: chance}}
 
 
 def test_votes_and_their_ties():
-    assert VOTES["classification"]([labelled("a", 0.6), labelled("a", 0.6), labelled("b", 1.0)]) == "a"
-    assert VOTES["classification"]([labelled("a", 0.6), labelled("b", 0.9)]) == "b"
-    assert VOTES["classification"]([labelled("b", 0.75), labelled("a", 0.75)]) == "a"
-    assert VOTES["regression"]([{"score": 1}, {"score": 2}, {"score": 6}]) == 3
+    assert vote("classification", [labelled("a", 0.6), labelled("a", 0.6), labelled("b", 1.0)]) == "a"
+    assert vote("classification", [labelled("a", 0.6), labelled("b", 0.9)]) == "b"
+    assert vote("classification", [labelled("b", 0.75), labelled("a", 0.75)]) == "a"
+    assert vote("regression", [{"score": 1}, {"score": 2}, {"score": 6}]) == 3
     answers = [{"answer": "x", "score": 1}, {"answer": "", "score": -5}, {"answer": "x", "score": 2}]
-    assert [VOTES["answering"](rows) for rows in (answers, answers[:2])] == ["x", ""]
+    assert [vote("answering", rows) for rows in (answers, answers[:2])] == ["x", ""]
 
 
 @given(
@@ -44,7 +48,7 @@ def test_votes_and_their_ties():
     )
 )
 def test_voted_tags_are_valid_and_hold_just_the_entities_of_a_majority(seeds):
-    voted = VOTES["tagging"]([{"tags": tags} for tags in seeds])
+    voted = vote("tagging", [{"tags": tags} for tags in seeds])
     found = [span for tags in seeds for span in spans(tags)]
     assert voted == well_formed(voted)
     assert set(spans(voted)) == {span for span in found if found.count(span) > len(seeds) / 2}
