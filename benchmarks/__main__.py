@@ -8,7 +8,7 @@ from benchmarks.contests import CONTESTS
 from benchmarks.settings import BenchmarkSettings
 from charbert_tf.cli import flags
 from charbert_tf.cli.main import HELP_FLAGS, run
-from charbert_tf.errors import InputError
+from charbert_tf.errors import InputError, suggestion
 
 
 def dispatch(arguments: Sequence[str]) -> None:
@@ -18,7 +18,7 @@ def dispatch(arguments: Sequence[str]) -> None:
         return
     name, *rest = arguments
     if name not in CONTESTS:
-        raise InputError(f"there is no benchmark {name!r}{flags.suggestion(name, list(CONTESTS))}")
+        raise InputError(f"there is no benchmark {name!r}{suggestion(name, CONTESTS)}")
     settings = flags.parse(BenchmarkSettings, rest)
     with tempfile.TemporaryDirectory() as scratch:
         ratios = CONTESTS[name](settings, Path(scratch))

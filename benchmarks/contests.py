@@ -6,8 +6,7 @@ from typing import Any
 
 from benchmarks.measuring import Timing, apart, require_bench_extra
 from benchmarks.settings import BenchmarkSettings
-from charbert_tf.cli.flags import suggestion
-from charbert_tf.errors import InputError
+from charbert_tf.errors import InputError, suggestion
 
 Contestants = dict[str, tuple[Any, ...]]  # a name -> "module.function" and its arguments
 Ratios = dict[str, float]

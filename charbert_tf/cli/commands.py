@@ -24,17 +24,17 @@ COMMANDS = {
     "prepare": Command(
         PrepareSettings,
         "Turn a corpus into pre-training TFRecords.",
-        "python -m data_prep --input_file='corpus/*.txt' --output_dir=records/128",
+        "charbert prepare --input_file='corpus/*.txt' --output_dir=records/128",
     ),
     "pretrain": Command(
         PretrainSettings,
         "Pre-train on TFRecords with LAMB.",
-        "python run_pretraining.py --flagfile=configs/phase1.flags --input_file=records --output_dir=phase1",
+        "charbert pretrain --flagfile=configs/phase1.flags --input_file=records --output_dir=phase1",
     ),
     "finetune": Command(
         FinetuneSettings,
         "Fine-tune on a task, score it and export it.",
-        "python run_classifier.py --task=ddi --init_checkpoint=phase2 --output_dir=ddi",
+        "charbert finetune --task=ddi --init_checkpoint=phase2 --output_dir=ddi",
     ),
     "graft": Command(
         GraftSettings,

@@ -4,6 +4,7 @@ from pathlib import Path
 from charbert_tf.checkpoints.folder import write_model
 from charbert_tf.checkpoints.sources import open_model
 from charbert_tf.checkpoints.torch_folder import write_torch_folder
+from charbert_tf.cli.next_step import next_finetune
 from charbert_tf.errors import InputError
 from charbert_tf.settings.small_commands import ConvertSettings
 
@@ -17,3 +18,5 @@ def run(settings: ConvertSettings) -> None:
     write = write_torch_folder if settings.layout == "pytorch" else write_model
     write(open_model(settings.init_checkpoint), folder.resolve())
     log.info("The model is in %s.", folder)
+    if settings.layout == "charbert":
+        next_finetune(folder)

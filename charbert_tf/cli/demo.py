@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from charbert_tf.cli import finetune, flags, prepare, pretrain
 from charbert_tf.cli.commands import COMMANDS
+from charbert_tf.cli.next_step import next_step, without_next_steps
 from charbert_tf.datasets.sample import SAMPLE_DIR
 from charbert_tf.settings.small_commands import DemoSettings
 
@@ -38,7 +39,8 @@ def run(settings: DemoSettings) -> None:
         name = module.__name__.rpartition(".")[2]
         arguments.append(f"--output_dir={out / folder}")
         log.info("\n$ charbert %s %s", name, shlex.join(arguments))
-        module.run(flags.parse(COMMANDS[name].settings, arguments))
+        with without_next_steps():
+            module.run(flags.parse(COMMANDS[name].settings, arguments))
 
     export = out / "ddi" / "export" / "1"
     log.info("\nPredictions from the SavedModel in %s:", export)
@@ -48,3 +50,5 @@ def run(settings: DemoSettings) -> None:
         _TEXTS, answers["label"].numpy(), answers["probabilities"].numpy(), strict=True
     ):
         print(f"{label.decode():<14}{probabilities.max():5.2f}  {text}")
+    log.info("\nEverything is in %s.", out)
+    next_step("type texts of your own", "predict", init_checkpoint=out / "ddi")

@@ -1,4 +1,5 @@
 import logging
+import shlex
 from pathlib import Path
 
 from charbert_tf.checkpoints.sources import open_model
@@ -19,3 +20,5 @@ def run(settings: ExportSettings) -> None:
     folder = next_version(Path(settings.output_dir))
     export_model(parts.predictor if head else parts.embedder, folder)
     log.info("The SavedModel in %s serves %s.", folder, head.task if head else "word vectors")
+    base = shlex.quote(str(folder.parent.resolve()))
+    log.info("Next, to serve it: tensorflow_model_server --rest_api_port=8501 --model_base_path=%s", base)

@@ -1,6 +1,7 @@
 import logging
 from typing import Any
 
+from charbert_tf.cli.next_step import next_step
 from charbert_tf.runs.finetune import finetune
 from charbert_tf.settings.finetune import FinetuneSettings
 
@@ -16,6 +17,10 @@ def run(settings: FinetuneSettings) -> None:
     if settings.do_train:
         log.info("Kept epoch %d. Its SavedModel is %s/export/1.", results["kept_epoch"], settings.output_dir)
     log.info("The scores and predictions are in %s.", settings.output_dir)
+    if "dev" in results or "test" in results:
+        next_step("see its errors", "report", input_dir=settings.output_dir)
+    if settings.do_train:
+        next_step("use it", "predict", init_checkpoint=settings.output_dir, input_file="TEXTS")
 
 
 def _table(split: str, scores: dict[str, Any]) -> str:

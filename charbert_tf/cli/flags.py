@@ -1,7 +1,6 @@
 """Command-line words -> a settings dataclass, through absl flags made from its fields."""
 
 import dataclasses
-import difflib
 import os
 import textwrap
 import typing
@@ -11,7 +10,7 @@ from typing import Any, TypeVar
 
 from absl import flags
 
-from charbert_tf.errors import InputError
+from charbert_tf.errors import InputError, suggestion
 from charbert_tf.files.packaged import CONFIGS_DIR
 from charbert_tf.files.text import read_lines
 from charbert_tf.settings.base import REQUIRED, Settings
@@ -37,7 +36,7 @@ def parse(kind: type[S], arguments: Sequence[str]) -> S:
         _, *stray = defined(["", *_with_flagfiles(arguments, ())])
     except flags.UnrecognizedFlagError as error:
         raise InputError(
-            f"there is no flag --{error.flagname}{suggestion(error.flagname, list(defined), '--')}"
+            f"there is no flag --{error.flagname}{suggestion(error.flagname, defined, '--')}"
         ) from None
     except flags.Error as error:
         raise InputError(str(error)) from None
@@ -64,7 +63,7 @@ def describe(kind: type[Settings]) -> str:
         dataclasses.fields(kind), key=lambda field: (field.default is not REQUIRED, field.name)
     ):
         lines += [
-            f"  {_usage(field)}{_default(field)}",
+            f"  {usage(field)}",
             textwrap.indent(textwrap.fill(field.metadata["help"], 90), " " * 6),
         ]
     return "\n".join(
@@ -72,7 +71,12 @@ def describe(kind: type[Settings]) -> str:
     )
 
 
-def _usage(field: dataclasses.Field[Any]) -> str:
+def usage(field: dataclasses.Field[Any]) -> str:
+    alias = f"  (or --{field.metadata['alias']})" if field.metadata["alias"] else ""
+    return f"{_form(field)}{alias}{_default(field)}"
+
+
+def _form(field: dataclasses.Field[Any]) -> str:
     kind = _base_type(field)
     if kind is bool:
         return f"--[no]{field.name}"
@@ -88,11 +92,6 @@ def _default(field: dataclasses.Field[Any]) -> str:
         return ""
     values = field.default if isinstance(field.default, tuple) else [field.default]
     return f"  (default: {','.join(str(v).lower() if isinstance(v, bool) else str(v) for v in values)})"
-
-
-def suggestion(word: str, known: Sequence[str], prefix: str = "") -> str:
-    close = difflib.get_close_matches(word, known, n=1)
-    return f"; did you mean {prefix}{close[0]}?" if close else "; see --help"
 
 
 def _base_type(field: dataclasses.Field[Any]) -> Any:

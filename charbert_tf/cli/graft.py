@@ -1,5 +1,6 @@
 import logging
 
+from charbert_tf.cli.next_step import next_finetune
 from charbert_tf.runs.graft import graft
 from charbert_tf.settings.graft import GraftSettings
 
@@ -16,7 +17,5 @@ def run(settings: GraftSettings) -> None:
     for name, title in _ROWS.items():
         if f"{name}_error" in fit:
             print(f"{title:<16}{fit[f'{name}_error']:7.3f}{fit[f'{name}_cosine']:8.3f}")
-    log.info(
-        "The model is in %s/model. Next: charbert finetune --init_checkpoint=%s ...",
-        *[settings.output_dir] * 2,
-    )
+    log.info("The model is in %s/model.", settings.output_dir)
+    next_finetune(settings.output_dir)

@@ -1,6 +1,6 @@
 """The `charbert` command."""
 
-import importlib
+import importlib.metadata
 import logging
 import os
 import sys
@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from charbert_tf.cli import flags
 from charbert_tf.cli.commands import COMMANDS
-from charbert_tf.errors import InputError
+from charbert_tf.errors import InputError, suggestion
 from charbert_tf.startup import start_tensorflow
 
 HELP_FLAGS = {"-h", "-help", "--help", "--helpfull", "--helpshort"}
@@ -51,12 +51,15 @@ def run(arguments: Sequence[str], dispatch: Callable[[Sequence[str]], None] | No
 
 def _dispatch(arguments: Sequence[str]) -> None:
     if not arguments or arguments[0] in HELP_FLAGS:
-        print("usage: charbert COMMAND [--help] [flags]\n")
+        print("usage: charbert COMMAND [--help] [flags]\n       charbert --version\n")
         print("\n".join(f"  {name:<12}{command.summary}" for name, command in COMMANDS.items()))
         return
     name, *rest = arguments
+    if name == "--version":
+        print("charbert-tf", importlib.metadata.version("charbert-tf"))
+        return
     if name not in COMMANDS:
-        raise InputError(f"there is no command {name!r}{flags.suggestion(name, list(COMMANDS))}")
+        raise InputError(f"there is no command {name!r}{suggestion(name, COMMANDS)}")
     command = COMMANDS[name]
     if HELP_FLAGS.intersection(rest):
         print(f"{command.summary}\n\nexample:\n  {command.example}\n\nflags:")

@@ -1,5 +1,6 @@
 import logging
 
+from charbert_tf.cli.next_step import next_step
 from charbert_tf.settings.prepare import PrepareSettings
 from data_prep.prepare import prepare
 from data_prep.report import describe
@@ -12,4 +13,7 @@ def run(settings: PrepareSettings) -> None:
     print(describe(manifest))
     if not manifest.held_out_shards and settings.held_out_fraction:
         log.warning("there are too few documents to hold any out; --document_sentences=N makes more")
-    log.info("The records are in %s. Next: charbert pretrain --input_file=%s ...", *[settings.output_dir] * 2)
+    log.info("The records are in %s.", settings.output_dir)
+    next_step(
+        "pre-train on them", "pretrain", flagfile="FLAGS", input_file=settings.output_dir, output_dir="RUN"
+    )

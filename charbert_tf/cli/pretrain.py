@@ -1,5 +1,6 @@
 import logging
 
+from charbert_tf.cli.next_step import next_finetune
 from charbert_tf.runs.pretrain import pretrain
 from charbert_tf.settings.pretrain import PretrainSettings
 
@@ -12,7 +13,5 @@ def run(settings: PretrainSettings) -> None:
     for name, value in results["held_out"].items():
         print(f"held-out {name:<24}{value:.4f}")
     print(f"{'unigram entropy':<33}{results['unigram_entropy']:.4f}")
-    log.info(
-        "The model is in %s/model. Next: charbert finetune --init_checkpoint=%s ...",
-        *[settings.output_dir] * 2,
-    )
+    log.info("The model is in %s/model.", settings.output_dir)
+    next_finetune(settings.output_dir)

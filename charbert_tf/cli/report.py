@@ -15,7 +15,10 @@ def run(settings: ReportSettings) -> None:
         print(_table(study))
         for warning in study["warnings"]:
             log.warning("%s: %s", study["name"], warning)
-    log.info("Wrote %s, with report.json and figures/ beside it.", output / "report.html")
+    log.info(
+        "Wrote report.json, figures/ and %s, which opens in any browser and can be sent alone.",
+        output / "report.html",
+    )
 
 
 def _table(study: dict[str, Any]) -> str:

@@ -1,6 +1,7 @@
 import logging
 from pathlib import Path
 
+from charbert_tf.cli.next_step import next_step
 from charbert_tf.settings.study import VocabularySettings
 from charbert_tf.study.vocabulary import compare_vocabularies
 
@@ -37,13 +38,16 @@ def run(settings: VocabularySettings) -> None:
         "On the medical text where CharacterBERT's authors found it ahead, that was about 13%."
     )
     folder = Path(settings.output_dir)
-    log.info(
-        "The plot is %s. Next: charbert graft --init_checkpoint=%s ...",
-        folder / "pieces.svg",
-        settings.init_checkpoint,
-    )
+    log.info("The plot is %s, with vocabulary.json beside it.", folder / "pieces.svg")
+    corpus = ",".join(settings.input_file)
+    bert = "BERT" if settings.init_checkpoint.endswith(".txt") else settings.init_checkpoint
+    next_step("make a CharacterBERT", "graft", init_checkpoint=bert, input_file=corpus, output_dir="RUN")
     if settings.algorithm == "wordpiece":
-        log.info(
-            "Or pre-train a BERT on the new pieces: charbert prepare --vocab_file=%s ...",
-            folder / "vocab.txt",
+        pieces = folder / "vocab.txt"
+        next_step(
+            "pre-train on the new pieces",
+            "prepare",
+            vocab_file=pieces,
+            input_file=corpus,
+            output_dir="RECORDS",
         )

@@ -48,7 +48,7 @@ def read_manifest(folder: Path) -> Manifest:
 def open_prepared(folder: Path) -> Prepared:
     if not (folder / MANIFEST_FILE).is_file():
         cause = f"it has no {MANIFEST_FILE}" if folder.is_dir() else "not a folder"
-        raise InputError(f"{folder}: {cause}; give the --output_dir of a finished `python -m data_prep`")
+        raise InputError(f"{folder}: {cause}; give the --output_dir of a finished `charbert prepare`")
     manifest = read_manifest(folder)
     for shard in (*manifest.train_shards, *manifest.held_out_shards):
         if not (folder / shard).is_file():

@@ -6,7 +6,7 @@ import operator
 from dataclasses import dataclass
 from typing import Any
 
-from charbert_tf.errors import InputError
+from charbert_tf.errors import InputError, suggestion
 
 REQUIRED: Any = dataclasses.MISSING
 _LIMITS = {"at_least": operator.ge, "above": operator.gt, "at_most": operator.le, "below": operator.lt}
@@ -44,7 +44,8 @@ class Settings:
             if value is None:
                 continue
             if choices and value not in choices:
-                raise InputError(f"--{field.name}={value}: it must be one of {', '.join(choices)}")
+                hint = suggestion(str(value), choices, otherwise="")
+                raise InputError(f"--{field.name}={value}: it must be one of {', '.join(choices)}{hint}")
             for kind, limit in field.metadata["limits"].items():
                 if not (math.isfinite(value) and _LIMITS[kind](value, limit)):
                     raise InputError(f"--{field.name}={value}: it must be {kind.replace('_', ' ')} {limit}")

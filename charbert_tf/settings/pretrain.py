@@ -10,7 +10,7 @@ from charbert_tf.settings.training import EncoderTrainingSettings, TrainingSetti
 
 @dataclass(frozen=True, kw_only=True)
 class PretrainSettings(MaskingSettings, EncoderTrainingSettings):
-    input_file: str = setting(REQUIRED, "The folder that `python -m data_prep` wrote.", may_change=True)
+    input_file: str = setting(REQUIRED, "The folder that `charbert prepare` wrote.", may_change=True)
     train_batch_size: int = with_default(TrainingSettings, "train_batch_size", 8192)
     learning_rate: float = with_default(TrainingSettings, "learning_rate", 6e-3)
     warmup_proportion: float = with_default(TrainingSettings, "warmup_proportion", 0.2843)

@@ -3,10 +3,12 @@
 import functools
 import logging
 import math
+import os
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 import keras
 import tensorflow as tf
@@ -18,6 +20,7 @@ from charbert_tf.training.cluster import Cluster, find_cluster
 log = logging.getLogger(__name__)
 
 _WORDS_A_MICRO_BATCH = 4096
+_NVIDIA_DRIVER = Path("/dev/nvidiactl")
 
 
 @dataclass(frozen=True)
@@ -84,6 +87,8 @@ class Hardware:
 
 def find_hardware(settings: TrainingSettings) -> Hardware:
     gpus = tf.config.get_visible_devices("GPU")
+    if not gpus:
+        _explain_idle_gpu()
     device_type = "GPU" if gpus else "CPU"
     wanted = settings.num_devices or len(gpus) or 1
     if cluster := find_cluster():
@@ -107,6 +112,17 @@ def find_hardware(settings: TrainingSettings) -> Hardware:
 def best_precision(compute_capabilities: Sequence[tuple[int, int]]) -> str:
     oldest = min(compute_capabilities, default=(0, 0))
     return "bfloat16" if oldest >= (8, 0) else "float16" if oldest >= (7, 0) else "float32"
+
+
+@functools.cache
+def _explain_idle_gpu() -> None:
+    """TensorFlow's own word on missing CUDA libraries is hidden with the rest of its log."""
+    is_hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    if _NVIDIA_DRIVER.exists() and not is_hidden and not tf.config.list_physical_devices("GPU"):
+        log.warning(
+            "this machine has an NVIDIA driver, but TensorFlow finds no GPU and will use the CPU: "
+            "pip install 'charbert-tf[cuda]'. TF_CPP_MIN_LOG_LEVEL=0 shows its reason"
+        )
 
 
 def _joined(cluster: Cluster) -> tf.distribute.Strategy:

@@ -60,7 +60,7 @@ def test_later_flags_win_over_a_flagfile_from_notepad(tmp_path):
         (["finetun"], "did you mean finetune?"),
         (["finetune", "--tsak=ddi"], "did you mean --task?"),
         (["finetune"], "--task is required"),
-        (["finetune", "--task=dddi"], "must be one of ddi"),
+        (["finetune", "--task=dddi"], "ner, squad; did you mean ddi?"),
         (["finetune", "--task=ddi", "--learning_rate=nan"], "must be above 0"),
         (["finetune", "--task=ddi", "--doc_stride=4"], "no meaning for --task=ddi"),
         (["finetune", "--flagfile=absent.flags"], "absent.flags"),
