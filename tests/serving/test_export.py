@@ -10,6 +10,7 @@ from tensorflow.core.protobuf import saved_model_pb2
 import charbert_tf
 from charbert_tf.checkpoints.folder import read_model
 from charbert_tf.serving.warm_up import WARM_UP_FILE
+from tests.promises.interface import assert_listed
 
 RUNS = ["ddi", "ner", "wordpiece_ner", "squad", "mednli", "clinicalsts"]
 PAIRED = {"squad", "mednli", "clinicalsts"}
@@ -142,6 +143,17 @@ def test_outputs_suit_the_rest_api(exports, served, name):
         tf.int32,
         tf.string,
     }
+
+
+def test_the_signatures_are_the_listed_ones(exports):
+    lines = []
+    for name, folder in exports.items():
+        signature = graph_of(folder).signature_def["serving_default"]
+        for side, tensors in {"in": signature.inputs, "out": signature.outputs}.items():
+            for key, tensor in tensors.items():
+                form = f"{tf.as_dtype(tensor.dtype).name} {[axis.size for axis in tensor.tensor_shape.dim]}"
+                lines.append(f"{name.removeprefix('wordpiece_')} {side} {key} {form}")
+    assert_listed("signatures", lines)
 
 
 def test_graphs_use_only_ops_that_the_server_links(exports, served):
