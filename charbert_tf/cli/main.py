@@ -18,6 +18,7 @@ HELP_FLAGS = {"-h", "-help", "--help", "--helpfull", "--helpshort"}
 class _Messages(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "warning: " if record.levelno >= logging.WARNING else ""
+        sys.stdout.flush()  # or, where both go to one file, results come after what is said about them
         # sys.stderr is looked up each time, because a progress bar stands in for it while it shows.
         print(prefix + record.getMessage(), file=sys.stderr)
 

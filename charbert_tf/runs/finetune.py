@@ -96,6 +96,7 @@ def _train(settings: FinetuneSettings, hardware: Hardware, data: Splits, data_sh
         Schedule(settings.learning_rate, steps, settings.warmup_proportion),
         evaluate_every=task.steps_an_epoch,
         keep_best=TASKS[settings.task].best_by,
+        name_evaluation=lambda step: f"Epoch {math.ceil(step / task.steps_an_epoch)}, dev",
         fast_path=settings.fast_path,
     )
     position = train(task, recipe, settings, hardware, data_sha256)

@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,6 +39,7 @@ class Recipe:
     schedule: Schedule
     evaluate_every: int
     keep_best: str | None = None  # the figure whose highest value picks the model; otherwise the last is kept
+    name_evaluation: Callable[[int], str] = "Step {:,}, held out".format  # for the log, from its step
     fast_path: bool = True
     moments_from: Path | None = None  # the checkpoints of a run whose optimizer goes on here
 
@@ -129,7 +131,7 @@ def _evaluate(
     if not all(math.isfinite(value) for name, value in scores.items() if name.endswith(("loss", "error"))):
         return False
     if scores:
-        monitor.evaluated(position.step, scores)
+        monitor.evaluated(position.step, recipe.name_evaluation(position.step), scores)
         position.evaluations.append({"step": position.step, **scores})
     # The model before the checkpoint: if only it gets written, resuming writes it again.
     if kept_step(position, recipe) == position.step:

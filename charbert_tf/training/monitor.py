@@ -44,8 +44,8 @@ class Monitor:
         rates = {"learning_rate": learning_rate, "words_a_second": self._progress.words_a_second}
         self._write("train", step, means | rates)
 
-    def evaluated(self, step: int, figures: dict[str, float]) -> None:
-        log.info("Step %s held out: %s", f"{step:,}", "  ".join(f"{k} {v:.4f}" for k, v in figures.items()))
+    def evaluated(self, step: int, title: str, figures: dict[str, float]) -> None:
+        log.info("%s: %s", title, "  ".join(f"{k} {v:.4f}" for k, v in figures.items()))
         self._write("held_out", step, figures)
 
     def close(self) -> None:
