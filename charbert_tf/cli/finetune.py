@@ -14,6 +14,11 @@ def run(settings: FinetuneSettings) -> None:
     for split in ("dev", "test"):
         if split in results:
             print(_table(split, results[split]))
+    if settings.do_train and _has_learnt_little(results.get("dev", {})):
+        log.warning(
+            "it finds one class at most. Few examples need more --num_train_epochs, and a small model a "
+            "--learning_rate of 2e-4 to 5e-4"
+        )
     if settings.do_train:
         log.info("Kept epoch %d. Its SavedModel is %s/export/1.", results["kept_epoch"], settings.output_dir)
     log.info("The scores and predictions are in %s.", settings.output_dir)
@@ -21,6 +26,11 @@ def run(settings: FinetuneSettings) -> None:
         next_step("see its errors", "report", input_dir=settings.output_dir)
     if settings.do_train:
         next_step("use it", "predict", init_checkpoint=settings.output_dir, input_file="TEXTS")
+
+
+def _has_learnt_little(scores: dict[str, Any]) -> bool:
+    recalls = [row["recall"] for row in scores.get("per_class", {}).values() if row["support"]]
+    return sum(map(bool, recalls)) < min(2, len(recalls))
 
 
 def _table(split: str, scores: dict[str, Any]) -> str:

@@ -1,7 +1,6 @@
 """The `charbert` command."""
 
 import importlib.metadata
-import logging
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -9,18 +8,11 @@ from typing import NoReturn
 
 from charbert_tf.cli import flags
 from charbert_tf.cli.commands import COMMANDS
+from charbert_tf.cli.messages import Messages
 from charbert_tf.errors import InputError, suggestion
 from charbert_tf.startup import start_tensorflow
 
 HELP_FLAGS = {"-h", "-help", "--help", "--helpfull", "--helpshort"}
-
-
-class _Messages(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        prefix = "warning: " if record.levelno >= logging.WARNING else ""
-        sys.stdout.flush()  # or, where both go to one file, results come after what is said about them
-        # sys.stderr is looked up each time, because a progress bar stands in for it while it shows.
-        print(prefix + record.getMessage(), file=sys.stderr)
 
 
 def main(command: str | None = None) -> NoReturn:
@@ -29,12 +21,12 @@ def main(command: str | None = None) -> NoReturn:
 
 def run(arguments: Sequence[str], dispatch: Callable[[Sequence[str]], None] | None = None) -> int:
     """Returns the exit code."""
-    for package in ("charbert_tf", "data_prep"):
-        logger = logging.getLogger(package)
-        logger.handlers, logger.propagate = [_Messages()], False
-        logger.setLevel(logging.INFO)
+    messages = Messages()
     try:
-        (dispatch or _dispatch)(arguments)
+        try:
+            (dispatch or _dispatch)(arguments)
+        finally:
+            messages.sum_up()
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
         return 1

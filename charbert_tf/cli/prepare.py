@@ -15,5 +15,10 @@ def run(settings: PrepareSettings) -> None:
         log.warning("there are too few documents to hold any out; --document_sentences=N makes more")
     log.info("The records are in %s.", settings.output_dir)
     next_step(
-        "pre-train on them", "pretrain", flagfile="FLAGS", input_file=settings.output_dir, output_dir="RUN"
+        "train a model further on them",
+        "pretrain",
+        flagfile="configs/laptop_retrain.flags",
+        init_checkpoint="MODEL",
+        input_file=settings.output_dir,
+        output_dir="RUN",
     )

@@ -1,5 +1,6 @@
-"""What predict, embed and fill_mask share: batches of requests in, a JSON line each out."""
+"""What predict, embed and fill_mask share: batches of requests in, a line for each out."""
 
+import itertools
 import logging
 import sys
 from collections.abc import Iterable, Iterator
@@ -8,6 +9,7 @@ from typing import IO, Any
 
 from charbert_tf.datasets.requests import Request, read_requests
 from charbert_tf.errors import InputError
+from charbert_tf.files.spreadsheets import SEPARATORS, table_lines
 from charbert_tf.files.writing import json_line, replacing
 from charbert_tf.inference.batching import batches, prompt_batches
 from charbert_tf.progress import Progress
@@ -44,6 +46,9 @@ def write_rows(batches_of_rows: Iterable[Iterable[Row]], output_file: str) -> No
         _write(batches_of_rows, sys.stdout.buffer)
     elif path.is_dir():
         raise InputError(f"{path}: --output_file is a folder; name a file")
+    elif path.suffix.lower() in SEPARATORS:
+        with replacing(path.resolve()) as scratch, scratch.open("w", encoding="utf-8", newline="") as table:
+            table.writelines(table_lines(itertools.chain.from_iterable(batches_of_rows), path))
     elif path.is_fifo() or path.is_char_device():  # such as /dev/null, which must not be renamed over
         with path.open("wb") as stream:
             _write(batches_of_rows, stream)

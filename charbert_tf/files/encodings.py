@@ -80,7 +80,12 @@ def utf8_or_windows_1252(lines: Iterator[tuple[int, str]], name: str) -> Iterato
                 ahead = [(number, line), *_look_ahead(lines)]
                 if seen_utf8 or _mostly_utf8("\n".join(text for _, text in ahead)):
                     raise damaged(name, number, "utf-8")
-                logger.warning("%s is not UTF-8 (see line %d): reading it as Windows-1252.", name, number)
+                logger.warning(
+                    "%s is not UTF-8 (see line %d): reading it as Windows-1252.",
+                    name,
+                    number,
+                    extra={"if_many": "files were read as Windows-1252"},
+                )
                 yield from _as_windows_1252(itertools.chain(ahead, lines), name, number)
                 return
             seen_utf8 = True

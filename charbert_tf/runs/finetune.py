@@ -36,6 +36,8 @@ from charbert_tf.training.schedule import Schedule
 
 log = logging.getLogger(__name__)
 
+_NARROW = 512  # hidden units
+
 
 def finetune(settings: FinetuneSettings) -> dict[str, Any] | None:
     """The results; on a cluster, only the chief gets them."""
@@ -81,6 +83,8 @@ def _train(settings: FinetuneSettings, hardware: Hardware, data: Splits, data_sh
     name = source or settings.model or ""
     start = with_head(_open(settings, source), name, data, settings)
     optimizer = _optimizer(start, settings)
+    if settings.learning_rate == FinetuneSettings.learning_rate and start.config.hidden_size < _NARROW:
+        log.info("The default --learning_rate suits base size. A model this small needs 2e-4 to 5e-4.")
     with hardware.building(settings.random_seed):
         task = FineTuning(start, data, settings)
     load_weights(task.network, start.weights, name)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from charbert_tf.errors import InputError
 from charbert_tf.settings.base import Settings, setting
 from charbert_tf.settings.data import ColumnSettings
 from charbert_tf.settings.small_commands import ModelSettings, WindowSettings
@@ -10,7 +11,7 @@ from charbert_tf.settings.small_commands import ModelSettings, WindowSettings
 @dataclass(frozen=True, kw_only=True)
 class StreamSettings(ColumnSettings, ModelSettings):
     input_file: str = setting("-", "The texts; - is standard input.")
-    output_file: str = setting("-", "Where the results go, a JSON object a line; - is standard output.")
+    output_file: str = setting("-", "A .csv or .tsv file, or else JSONL; - is standard output.")
     input_format: str = setting(
         "auto",
         "text: one a line, with a tab between the two of a pair. words: a line of words that are split "
@@ -36,6 +37,11 @@ class VectorSettings(Settings):
 @dataclass(frozen=True, kw_only=True)
 class EmbedSettings(VectorSettings, WindowSettings, StreamSettings):
     output_file: str = setting("-", "A .npz file, or else JSONL; - is standard output.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.output_file.lower().endswith((".csv", ".tsv")):
+            raise InputError(f"--output_file={self.output_file}: vectors go into a .npz or a .jsonl file")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,3 +1,5 @@
+import codecs
+import csv
 import json
 import subprocess
 import sys
@@ -76,3 +78,16 @@ def test_predict_answers_each_line_of_a_pipe_before_the_next_comes(ddi):
             assert (row["id"], row["label"][:4]) == (str(number), "DDI-")
         out, err = process.communicate()
     assert (process.returncode, out, err) == (0, "", "")
+
+
+def test_predictions_go_into_a_spreadsheet_as_text(charbert, ddi, tmp_path):
+    ids = ["=1+1", 'a;b,"é"', " @x"]
+    requests = (json.dumps({"id": id_, "text": "@DRUG$ raised @DRUG$."}) for id_ in ids)
+    (tmp_path / "in.jsonl").write_text("\n".join(requests))
+    charbert("predict", init_checkpoint=ddi, input_file=tmp_path / "in.jsonl", output_file=tmp_path / "a.CSV")
+    assert (tmp_path / "a.CSV").read_bytes().startswith(codecs.BOM_UTF8)
+    rows = list(csv.DictReader((tmp_path / "a.CSV").read_text(encoding="utf-8-sig").splitlines()))
+    assert [row["id"].replace(" ", "") for row in rows] == ["'=1+1", ids[1], "'@x"]
+    chances = {name: float(cell) for name, cell in rows[0].items() if name.startswith("probabilities.")}
+    assert sum(chances.values()) == pytest.approx(1)
+    assert max(chances, key=chances.get) == f"probabilities.{rows[0]['label']}"
