@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import wrapt
 
 from charbert_tf.errors import InputError
+from charbert_tf.startup import import_tensorflow_quietly
 
 if TYPE_CHECKING:
     from charbert_tf.inference.embeddings import Embedding
@@ -22,6 +23,7 @@ _MODULES = {"Embedding": "inference.embeddings", "Model": "inference.model", "lo
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    import_tensorflow_quietly()
     return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
 
 

@@ -1,10 +1,11 @@
-"""Sets up a process of our own for TensorFlow. A user's Python program is left as it is."""
+"""Starts TensorFlow, in a process of our own or in a user's Python program."""
 
 import contextlib
 import ctypes
 import logging
 import os
 import platform
+import sys
 from collections.abc import Iterator
 
 # The numbers of glibc's mallopt parameters.
@@ -28,6 +29,16 @@ def start_tensorflow(use_gpus: bool = True, threads: int | None = None) -> None:
     if threads:
         tf.config.threading.set_intra_op_parallelism_threads(threads)
         tf.config.threading.set_inter_op_parallelism_threads(threads)
+
+
+def import_tensorflow_quietly() -> None:
+    """For a user's program, of which it changes no setting. Any TF_CPP_MIN_LOG_LEVEL overrules it."""
+    if "tensorflow" in sys.modules or "TF_CPP_MIN_LOG_LEVEL" in os.environ:
+        return
+    with _native_messages_hidden():
+        import tensorflow as tf
+
+        tf.config.list_physical_devices()  # which without a GPU logs an error
 
 
 @contextlib.contextmanager

@@ -14,11 +14,5 @@ def run(settings: PrepareSettings) -> None:
     if not manifest.held_out_shards and settings.held_out_fraction:
         log.warning("there are too few documents to hold any out; --document_sentences=N makes more")
     log.info("The records are in %s.", settings.output_dir)
-    next_step(
-        "train a model further on them",
-        "pretrain",
-        flagfile="configs/laptop_retrain.flags",
-        init_checkpoint="MODEL",
-        input_file=settings.output_dir,
-        output_dir="RUN",
-    )
+    start = {"flagfile": "configs/laptop_retrain.flags", "init_checkpoint": "MODEL"}
+    next_step("re-train a model", "pretrain", **start, input_file=settings.output_dir, output_dir="RUN")
