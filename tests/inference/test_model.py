@@ -124,6 +124,7 @@ def in_new_process(code, *arguments, backend):
         [sys.executable, "-c", code, *arguments], env=environment, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
+    return done.stderr
 
 
 @pytest.fixture(scope="module")
@@ -167,3 +168,9 @@ for name, value in jax.jit(model.backbone.call)(model.preprocess(sys.argv[3:])).
     np.testing.assert_allclose(value, np.load(sys.argv[2])[name], atol=1e-4)
 """
     in_new_process(code, str(pretrained), str(tmp_path / "outputs.npz"), *TEXTS, backend="jax")
+
+
+def test_a_program_that_leaves_tensorflow_to_us_gets_no_log_from_it(pretrained, monkeypatch):
+    monkeypatch.delenv("TF_CPP_MIN_LOG_LEVEL")
+    code = "import sys, charbert_tf; charbert_tf.load(sys.argv[1])"
+    assert in_new_process(code, pretrained, backend="tensorflow") == ""
