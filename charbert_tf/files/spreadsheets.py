@@ -28,7 +28,7 @@ def table_lines(rows: Iterable[dict[str, Any]], path: Path) -> Iterator[str]:
 
 def _cells(row: dict[str, Any]) -> dict[str, Any]:
     """A dict gets a column for each key, and a list stands in one cell as JSON."""
-    cells = {}
+    cells: dict[str, Any] = {}
     for name, value in row.items():
         if isinstance(value, dict):
             cells |= {f"{name}.{key}": item for key, item in value.items()}

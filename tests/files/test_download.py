@@ -11,6 +11,7 @@ import zipfile
 import pytest
 
 from charbert_tf.datasets import ddi
+from charbert_tf.datasets.relation_schemes import DDI
 from charbert_tf.errors import InputError
 from charbert_tf.files import download
 from charbert_tf.settings.data import DataSettings
@@ -109,6 +110,6 @@ def test_ddi_is_downloaded_with_its_licence_and_read(server, cache, monkeypatch,
     server.body = packed.getvalue()
     monkeypatch.setattr(ddi, "CORPUS_URL", server.url)
     monkeypatch.setattr(ddi, "CORPUS_SHA256", hashlib.sha256(server.body).hexdigest())
-    assert [example.text for example in ddi.read(DataSettings(), ddi.LABELS).test] == ["@DRUG$ or @DRUG$"]
+    assert [example.text for example in ddi.read(DataSettings(), DDI.labels).test] == ["@DRUG$ or @DRUG$"]
     assert (cache / "DDICorpus-2013.zip").is_file()
     assert "CC BY-NC 4.0" in caplog.text
