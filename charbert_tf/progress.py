@@ -24,7 +24,7 @@ class Progress:
             rich.progress.TextColumn(title, markup=False),
             rich.progress.BarColumn(bar_width=None),
             rich.progress.TextColumn("{task.description}", markup=False),
-            console=rich.console.Console(stderr=True),
+            console=rich.console.Console(stderr=True, soft_wrap=True),  # so that paths in messages stay whole
             redirect_stdout=False,
             refresh_per_second=2,
             transient=True,

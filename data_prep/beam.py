@@ -18,6 +18,10 @@ except ImportError:
     raise InputError("--beam_options needs Apache Beam: pip install 'charbert-tf[beam]'") from None
 
 log = logging.getLogger(__name__)
+# A refusal reaches the user as one line, so Beam need not log its traceback as well.
+logging.getLogger("apache_beam.runners.common").addFilter(
+    lambda record: not (record.exc_info and isinstance(record.exc_info[1], InputError))
+)
 
 
 class BeamWorkers:

@@ -114,6 +114,8 @@ class _Reader:
             yield source
         if is_empty and self._skipped.total() == before:
             self._skipped["files without documents"] += 1
+            if_many = {"if_many": "files hold no document"}
+            logger.warning("%s holds no document as --input_format=%s", text.path, chosen, extra=if_many)
 
     def _in_pieces(self, source: Source) -> Iterator[Document]:
         number, is_empty = next(self._numbers), True

@@ -42,12 +42,15 @@ def expected(charbert, flags, tmp_path):
     return found
 
 
-def test_beam_gives_the_same_examples_and_the_same_refusals(charbert, flags, expected, write, tmp_path):
+def test_beam_gives_the_same_examples_and_the_same_refusals(
+    charbert, flags, expected, write, tmp_path, caplog
+):
     charbert("prepare", output_dir=tmp_path / "beam", beam_options=BEAM, **flags)
     assert content(tmp_path / "beam") == expected
     broken = write('{"body": "cut', "corpus/d.jsonl")
     failed = charbert("prepare", ok=False, output_dir=tmp_path / "bad", beam_options=BEAM, **flags)
     assert f"error: {broken}, line 1: invalid JSON" in failed.err
+    assert "Traceback" not in failed.err + caplog.text
 
 
 def test_the_corpus_and_the_records_may_lie_behind_gfile(charbert, flags, expected):
