@@ -12,7 +12,7 @@ from charbert_tf.checkpoints.foreign_tokenizer import read_casing, read_wordpiec
 from charbert_tf.checkpoints.tensors import read_tensors
 from charbert_tf.checkpoints.tf1 import read_tf1_weights
 from charbert_tf.checkpoints.torch_files import read_torch_file
-from charbert_tf.checkpoints.torch_folder import FINE_TUNED_FIELD
+from charbert_tf.checkpoints.torch_folder import FINE_TUNED_FIELD, GRAFTED_FIELD, TRAINED_LENGTH_FIELD
 from charbert_tf.checkpoints.torch_layout import from_torch_layout, has_character_cnn
 from charbert_tf.errors import InputError
 from charbert_tf.files.json_files import read_json
@@ -49,7 +49,12 @@ def read_foreign(folder: Path, source: str, weights_name: str | None = None) -> 
         if mlm_vocabulary is None:
             weights = {name: value for name, value in weights.items() if "masked_word_head/" not in name}
     do_lower_case = read_casing(folder, wordpieces, source)
-    model = StoredModel(config, weights, do_lower_case, mlm_vocabulary, wordpieces, fine_tuned)
+    if not isinstance(length := fields.get(TRAINED_LENGTH_FIELD), int | None):
+        raise InputError(f"{config_path}: {TRAINED_LENGTH_FIELD} must be a whole number or null")
+    grafted = fields.get(GRAFTED_FIELD) is True
+    model = StoredModel(
+        config, weights, do_lower_case, mlm_vocabulary, wordpieces, fine_tuned, length, grafted
+    )
     log.info("Imported %s (%s): %s", source, weights_name, _summary(model))
     return model
 

@@ -3,9 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from charbert_tf.modeling.config import ModelConfig
-
-_NUM_CHARACTER_IDS = 263
+from charbert_tf.modeling.config import NUM_CHARACTER_IDS, ModelConfig
 
 
 @dataclass(frozen=True)
@@ -61,7 +59,7 @@ def _backbone(config: ModelConfig) -> Iterator[Entry]:
 def _character_cnn(config: ModelConfig, name: str, path: str) -> Iterator[Entry]:
     size = config.character_embeddings_dim
     features = sum(count for _, count in config.cnn_filters)
-    table_shape = (_NUM_CHARACTER_IDS, size)
+    table_shape = (NUM_CHARACTER_IDS, size)
     yield Entry(f"{name}._char_embedding_weights", table_shape, (f"{path}/characters/embeddings",))
     for index, (width, count) in enumerate(config.cnn_filters):
         theirs, ours = f"{name}.char_conv_{index}", f"{path}/convolution_{index}"

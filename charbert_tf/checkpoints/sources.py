@@ -9,7 +9,7 @@ from charbert_tf.checkpoints.folder import CONFIG_FILE, StoredModel, read_model
 from charbert_tf.checkpoints.foreign import read_foreign
 from charbert_tf.checkpoints.foreign_files import CONFIG_FILES, TF1_ENDING
 from charbert_tf.errors import InputError
-from charbert_tf.files.archives import ARCHIVE_ENDINGS
+from charbert_tf.files.archives import ARCHIVE_ENDINGS, is_archive
 from charbert_tf.files.json_files import read_json
 
 AUTHORS_MEDICAL_MODEL = "helboukkouri/character-bert-medical"
@@ -27,7 +27,7 @@ def open_model(source: str) -> StoredModel:
     try:
         if path.is_dir():
             return _open_folder(path, source)
-        if path.is_file() and path.name.endswith(ARCHIVE_ENDINGS):
+        if path.is_file() and is_archive(path):
             return _open_archive(path, source)
         if (index := Path(TF1_ENDING.sub("", str(path)) + ".index")).is_file():
             return read_foreign(index.parent, source, index.name)

@@ -15,6 +15,7 @@ from charbert_tf.settings.task_table import TASKS
 from charbert_tf.text.vocabulary_file import write_vocabulary
 
 FINE_TUNED_FIELD = "charbert_tf_fine_tuned"  # what id2label cannot say: the task, its length and markers
+GRAFTED_FIELD, TRAINED_LENGTH_FIELD = "charbert_tf_grafted", "charbert_tf_trained_length"
 # transformers' class for questions has another name for the same head, so ours goes as a tagger's.
 _HEAD_CLASSES = {"tagging": "ForTokenClassification", "answering": "ForTokenClassification"}
 
@@ -36,9 +37,10 @@ def write_torch_folder(model: StoredModel, folder: Path) -> None:
 def _config_fields(model: StoredModel) -> dict[str, Any]:
     family = "CharacterBert" if model.config.reads_characters else "Bert"
     fields = {"architectures": [family + _class_ending(model)], **config_to_foreign(model.config)}
+    fields |= {GRAFTED_FIELD: model.grafted, TRAINED_LENGTH_FIELD: model.trained_length}
     if model.mlm_vocabulary is not None:
         fields["mlm_vocab_size"] = len(model.mlm_vocabulary)
-    if model.fine_tuned is not None and model.has("classifier_head"):
+    if model.fine_tuned and model.is_fine_tuned:
         fields["id2label"] = dict(enumerate(model.fine_tuned.labels))
         fields["label2id"] = {label: id_ for id_, label in enumerate(model.fine_tuned.labels)}
         fields[FINE_TUNED_FIELD] = dataclasses.asdict(model.fine_tuned)
@@ -46,7 +48,7 @@ def _config_fields(model: StoredModel) -> dict[str, Any]:
 
 
 def _class_ending(model: StoredModel) -> str:
-    if model.fine_tuned and model.has("classifier_head"):
+    if model.fine_tuned and model.is_fine_tuned:
         return _HEAD_CLASSES.get(TASKS[model.fine_tuned.task].kind, "ForSequenceClassification")
     if model.has("masked_word_head"):
         return "ForPreTraining" if model.has("next_sentence_head") else "ForMaskedLM"

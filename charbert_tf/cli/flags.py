@@ -17,6 +17,7 @@ from charbert_tf.settings.base import REQUIRED, Settings
 
 S = TypeVar("S", bound=Settings)
 
+_PATH_FLAGS = ("_dir", "_file", "_checkpoint", "model")  # by how their names end
 _DEFINERS: dict[Any, Any] = {
     str: flags.DEFINE_string,
     int: flags.DEFINE_integer,
@@ -50,6 +51,8 @@ def parse(kind: type[S], arguments: Sequence[str]) -> S:
             value = [*(value or ()), *stray]
         if isinstance(value, list):
             value = _listed(field, value) or None
+        if value and field.name.endswith(_PATH_FLAGS):
+            value = tuple(map(_at_home, value)) if isinstance(value, tuple) else _at_home(value)
         if value not in (None, ""):  # `--name=` takes back what a flagfile set
             values[field.name] = str(value).lower() if field.metadata["choices"] else value
         elif field.default is REQUIRED:
@@ -99,6 +102,11 @@ def _base_type(field: dataclasses.Field[Any]) -> Any:
     return tuple if typing.get_origin(field.type) is tuple else (*typing.get_args(field.type), field.type)[0]
 
 
+def _at_home(path: str) -> str:
+    """A shell leaves the ~ of `--name=~/x` as it is."""
+    return os.path.expanduser(path)  # noqa: PTH111 (Path would mangle gs://)
+
+
 def _listed(field: dataclasses.Field[Any], items: list[str]) -> tuple[Any, ...]:
     parts = [part for item in items for part in _split_at_commas(item)]
     kind = typing.get_args(field.type)[0]
@@ -138,6 +146,6 @@ def _with_flagfiles(arguments: Sequence[str], open_files: tuple[Path, ...]) -> I
 
 def _find_flagfile(name: str) -> Path:
     """`configs/NAME` is found from any folder."""
-    path = Path(name)
+    path = Path(_at_home(name))
     packaged = CONFIGS_DIR / path.name
     return packaged if not path.exists() and path.parent == Path("configs") and packaged.is_file() else path

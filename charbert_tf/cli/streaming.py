@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
-from charbert_tf.datasets.requests import Request, read_requests
+from charbert_tf.datasets.request_items import Request
+from charbert_tf.datasets.requests import read_requests
 from charbert_tf.errors import InputError
 from charbert_tf.files.spreadsheets import SEPARATORS, table_lines
 from charbert_tf.files.writing import json_line, replacing

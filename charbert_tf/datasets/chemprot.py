@@ -19,8 +19,6 @@ from charbert_tf.settings.data import DataSettings
 
 logger = logging.getLogger(__name__)
 
-LABELS = CHEMPROT.labels
-
 _Missed = list[tuple[str, str]]  # the PMID and the label of each
 
 

@@ -1,55 +1,30 @@
-"""Finds the documents of the DDIExtraction 2013 corpus in its zip or folders, and sorts them into splits."""
+"""Finds the documents of the DDIExtraction 2013 corpus in an archive or folders, by split."""
 
 import logging
 import re
-import zipfile
-from collections.abc import Callable, Iterable, Iterator
-from pathlib import Path, PurePath, PurePosixPath
+from pathlib import Path
 
+from charbert_tf.datasets.assembling import Part, Placed
 from charbert_tf.datasets.ddi_xml import read_pairs
-from charbert_tf.datasets.examples import Example, Splits
+from charbert_tf.datasets.examples import Example
 from charbert_tf.errors import InputError
-from charbert_tf.files.streams import READ_ERRORS, files_under
-from charbert_tf.files.text import read_lines, read_stream_lines
+from charbert_tf.files.members import Member, members_of
 
 logger = logging.getLogger(__name__)
-
-MAX_UNPACKED_BYTES = 500_000_000  # the real corpus is under a fiftieth of this
 
 _DOCUMENT_FILE = re.compile(r".+\.xml(\.gz|\.bz2|\.xz)?", re.IGNORECASE)
 _OTHER_TASK = "test for drugner task"  # has <pair> elements too, which are not part of the relation test set
 _SPLIT_OF_FOLDER = {"train": "train", "dev": "dev", "test": "test", "test for ddi extraction task": "test"}
 
 
-def read_zip(path: Path) -> Splits | None:
-    """None if the archive holds no corpus."""
-    try:
-        with zipfile.ZipFile(path) as archive:
-            members = {PurePosixPath(info.filename.replace("\\", "/")): info for info in archive.infolist()}
-            if sum(info.file_size for info in members.values()) > MAX_UNPACKED_BYTES:
-                raise InputError(
-                    f"{path}: unpacks to more than the limit of {MAX_UNPACKED_BYTES:,} bytes; "
-                    "unpack it and give the corpus's folder"
-                )
-
-            def lines(member: PurePath, name: str) -> Iterator[tuple[int, str]]:
-                with archive.open(members[PurePosixPath(member)]) as stream:
-                    yield from read_stream_lines(stream, name)
-
-            return _read_documents(path, members, lines)
-    except (*READ_ERRORS, RuntimeError) as error:  # zipfile's RuntimeErrors: a password, an unknown method
-        raise InputError(f"{path}: not a readable zip archive ({error}); download it again") from None
+def read_corpus(root: Path) -> dict[str, Part]:
+    """By split; empty if there is no corpus. A folder may be above the corpus's top folder, or inside it."""
+    members = members_of(root, _DOCUMENT_FILE.fullmatch)
+    unpacked = [member for member in members if member.content is None]
+    return _read_documents(root, unpacked) or _read_documents(root, members)
 
 
-def read_folder(folder: Path) -> Splits | None:
-    """None if the folder holds no corpus. It may be above the corpus's top folder, or one inside it."""
-    files = [path.relative_to(folder) for path in files_under(folder)]
-    return _read_documents(folder, files, lambda file, _: read_lines(folder / file))
-
-
-def _read_documents(
-    root: Path, files: Iterable[PurePath], lines: Callable[[PurePath, str], Iterator[tuple[int, str]]]
-) -> Splits | None:
+def _read_documents(root: Path, members: list[Member]) -> dict[str, Part]:
     examples: dict[str, list[Example]] = {"train": [], "dev": [], "test": []}
     file_of_pair: dict[str, str] = {}
     splits_found = set()
@@ -57,7 +32,8 @@ def _read_documents(
     other_task = 0
     # `Train/DrugBank` given as the root: the split's folder is the root's parent.
     root_folders = root.resolve().parts[-2:] if root.is_dir() else ()
-    for file in sorted(filter(_is_document, files), key=lambda file: file.parts):
+    for member in sorted(members, key=lambda member: member.inner.parts):
+        file, name = member.inner, str(member.path)
         split = _split_of(file.parts[:-1]) or (_split_of(root_folders) if len(file.parts) <= 3 else None)
         if split is None:
             strays.append(file)
@@ -65,8 +41,7 @@ def _read_documents(
         if split is None or split == _OTHER_TASK:
             continue
         splits_found.add(split)
-        name = str(root / file)
-        for example in read_pairs(lines(file, name), name, needs_labels=split != "test"):
+        for example in read_pairs(member.lines(), name, needs_labels=split != "test"):
             if example.id in file_of_pair:
                 raise InputError(
                     f"{name}: pair {example.id} is also in {file_of_pair[example.id]}; "
@@ -76,7 +51,7 @@ def _read_documents(
             examples[split].append(example)
 
     if not splits_found:
-        return None
+        return {}
     if strays:
         logger.warning(
             "%s: XML files outside Train and Test left out: %d, first %s.", root, len(strays), strays[0]
@@ -91,12 +66,11 @@ def _read_documents(
         raise InputError(
             f"{file_of_pair[bare]}: pair {bare} has no ddi attribute; label all test pairs or none"
         )
-    return Splits(examples["train"], examples["dev"], examples["test"])
-
-
-def _is_document(file: PurePath) -> bool:
-    is_hidden = any(part.startswith(".") or part == "__MACOSX" for part in file.parts)
-    return bool(_DOCUMENT_FILE.fullmatch(file.name)) and not is_hidden
+    return {
+        split: Part(str(root), [Placed(example, f"{root}, pair {example.id}") for example in found])
+        for split, found in examples.items()
+        if found
+    }
 
 
 def _split_of(folders: tuple[str, ...]) -> str | None:

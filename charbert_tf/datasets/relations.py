@@ -13,15 +13,14 @@ def candidate_pairs(task: str, request: Request) -> list[tuple[int, int, str]]:
     """(index of one entity, index of the other, masked sentence). For chemprot the chemical comes first."""
     if task not in ("ddi", "chemprot"):
         raise InputError(f"{request.place}: only ddi and chemprot models take entities; this one is {task}")
-    if request.entities is None:
-        raise InputError(f"{request.place}: no entities; give each one's start and end in `entities`")
-    spans = [(entity.start, entity.end) for entity in request.entities]
+    entities = request.entities or ()
+    spans = [(entity.start, entity.end) for entity in entities]
     if task == "ddi":
         scheme, pairs = DDI, list(itertools.combinations(range(len(spans)), 2))
     else:
         chemical = [
             is_chemical(entity.type, f"{request.place}, entity {number}")
-            for number, entity in enumerate(request.entities, 1)
+            for number, entity in enumerate(entities, 1)
         ]
         every_pair = itertools.permutations(range(len(spans)), 2)
         scheme, pairs = (

@@ -45,6 +45,13 @@ def to_request(
     return Request(_from_texts(id, item[0], item[1], place, pairs), None, place)
 
 
+def is_pair(item: Any) -> bool:
+    """Where no model says whether it takes pairs."""
+    if isinstance(item, Mapping):
+        return named_columns(tuple(map(str, item)), Flags.of(_USUAL_COLUMNS), (), "").text_pair is not None
+    return not isinstance(item, str)
+
+
 def checked_text(value: Any, what: str, place: str) -> str:
     if not isinstance(value, str):
         raise InputError(f"{place}: {what} must be a string, not {value!r:.60}")

@@ -8,29 +8,23 @@ from pathlib import Path
 
 from charbert_tf.datasets.column_names import Flags
 from charbert_tf.datasets.file_formats import format_by_name, is_json_object
-from charbert_tf.datasets.request_items import Entity, Request, to_request
+from charbert_tf.datasets.request_items import Request, to_request
 from charbert_tf.datasets.table_columns import find_columns, text_table
 from charbert_tf.errors import InputError
 from charbert_tf.files.json_files import parse_jsonl
 from charbert_tf.files.text import read_lines, read_stream_lines
 from charbert_tf.settings.data import ColumnSettings
 
-__all__ = ["INPUT_FORMATS", "Entity", "Request", "read_requests", "to_request"]
-
-INPUT_FORMATS = ("auto", "text", "words", "jsonl", "table")
-
 _Lines = Iterator[tuple[int, str]]
 
 
 def read_requests(name: str, input_format: str, columns: ColumnSettings, pairs: bool) -> Iterator[Request]:
     """`name` is a path or "-". Only a table is read whole before its first request comes."""
-    if input_format not in INPUT_FORMATS:
-        raise InputError(f"--input_format={input_format}: it must be one of {', '.join(INPUT_FORMATS)}")
     if input_format == "words" and pairs:
         raise InputError("--input_format=words: this model takes two texts; use text, jsonl or table")
     is_piped = name == "-"
     name = "standard input" if is_piped else name
-    lines = read_stream_lines(sys.stdin.buffer, name) if is_piped else read_lines(Path(name).expanduser())
+    lines = read_stream_lines(sys.stdin.buffer, name) if is_piped else read_lines(Path(name))
     if input_format == "auto":
         input_format, lines = _evident_format(name, lines, may_wait=not is_piped)
 

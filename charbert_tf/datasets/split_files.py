@@ -47,7 +47,7 @@ def data_path(settings: DataSettings) -> Path | None:
         return None
     if not settings.data_dir:  # Path("") would be the current folder
         raise InputError("--data_dir is empty; give the folder with the task's files")
-    path = Path(settings.data_dir).expanduser()
+    path = Path(settings.data_dir)
     if not _exists(path):
         raise InputError(f"--data_dir={path}: no such file or folder; check the path")
     return path
@@ -61,7 +61,7 @@ def flagged_files(settings: DataSettings) -> dict[str, Path]:
             continue
         if not value:
             raise InputError(f"--{split}_file is empty; give a file, or leave the flag out")
-        path = Path(value).expanduser()
+        path = Path(value)
         files[split] = path if folder is None or _exists(path) else folder / path
         if not _exists(files[split]):
             where = f", here or in {folder}" if folder and not path.is_absolute() else ""

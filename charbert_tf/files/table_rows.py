@@ -46,14 +46,15 @@ def csv_rows(lines: Iterable[tuple[int, str]], separator: str, name: str) -> Ite
         ) from None
 
 
-def tsv_rows(lines: Iterable[tuple[int, str]], width: int) -> Iterator[Row]:
+def tsv_rows(lines: Iterable[tuple[int, str]], width: int, is_csv: bool) -> Iterator[Row]:
     """Spreadsheets quote TSV cells and scripts do not, so a `"` counts as quoting only where that fits.
 
     The `csv` module cannot do this: to it, a text that starts with `"` runs on over the following rows.
+    `is_csv` is for a CSV file of one column, which shows no separator, and whose every line looks like a row.
     """
     [rest] = itertools.tee(lines, 1)  # a copy of it looks ahead
     for number, text in rest:
-        more = _further_lines(text, copy.copy(rest), width) if '"' in text else 0
+        more = _further_lines(text, copy.copy(rest), width, is_csv) if '"' in text else 0
         cells = split_tsv("\n".join([text, *(line for _, line in itertools.islice(rest, more))]))
         if len(cells) != width and text.count("\t") + 1 == width:
             cells = text.split("\t")
@@ -77,18 +78,20 @@ def split_tsv(text: str) -> list[str]:
     return cells
 
 
-def _further_lines(first: str, following: Iterable[tuple[int, str]], width: int) -> int:
-    """A quoted cell may hold line breaks, but two lines that are each a full row are never joined."""
+def _further_lines(first: str, following: Iterable[tuple[int, str]], width: int, is_csv: bool) -> int:
+    """A quoted cell may hold line breaks, but two full rows of a TSV are never joined."""
     if not _OPEN_QUOTE.search(first):
         return 0
     parts, full_rows = [first], int(first.count("\t") + 1 >= width)
     for _, text in following:
         parts.append(text)
         full_rows += text.count("\t") + 1 >= width
-        if full_rows > 1:
+        if full_rows > 1 and not is_csv:
             break
         if _CLOSING_QUOTE.match(text):
             joined = "\n".join(parts)
+            if is_csv:
+                return len(parts) - 1 if _QUOTED_CELL.fullmatch(joined) else 0
             if len(split_tsv(joined)) == width and not _opens_another_cell(joined):
                 return len(parts) - 1
     return 0

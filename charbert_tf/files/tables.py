@@ -7,12 +7,11 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import PurePath
 from typing import NamedTuple
 
 from charbert_tf.errors import InputError
 from charbert_tf.files.table_rows import Row, csv_rows, split_tsv, tsv_rows
-from charbert_tf.files.text import read_lines
 
 logger = logging.getLogger(__name__)
 
@@ -32,17 +31,12 @@ class Table:
         return next((keys.index(_key(name)) for name in names if _key(name) in keys), None)
 
 
-def read_table(path: Path, column_names: Collection[str]) -> Table:
-    """Reads a tab-, comma- or semicolon-separated file. Blank rows are not rows.
+def parse_table(numbered_lines: Iterable[tuple[int, str]], name: str, column_names: Collection[str]) -> Table:
+    """Reads the lines of a tab-, comma- or semicolon-separated file called `name`. Blank rows are not rows.
 
     A row is the header only if it holds two of `column_names` (or is a single cell that is one of them).
     Nothing is guessed from how a row looks, so a file without a header keeps its first row.
     """
-    return parse_table(read_lines(path), str(path), column_names)
-
-
-def parse_table(numbered_lines: Iterable[tuple[int, str]], name: str, column_names: Collection[str]) -> Table:
-    """`read_table` for lines that are already being read. Messages call them `name`."""
     header, rows = stream_table(numbered_lines, name, column_names)
     return Table(header, list(rows))
 
@@ -58,7 +52,10 @@ def stream_table(
         del head[0]
     separator, width = _layout([line for line in head if line[1].strip()][:_SAMPLE_LINES], known)
     lines = itertools.chain(head, lines)
-    parsed = tsv_rows(lines, width) if separator == "\t" else csv_rows(lines, separator, name)
+    is_one_csv_column = width == 1 and ".csv" in PurePath(name.lower()).suffixes
+    parsed = (
+        tsv_rows(lines, width, is_one_csv_column) if separator == "\t" else csv_rows(lines, separator, name)
+    )
     rows = (row for row in parsed if any(row.cells))
     top = list(itertools.islice(rows, _SAMPLE_LINES))
     if not top:

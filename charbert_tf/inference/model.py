@@ -8,7 +8,7 @@ import keras
 import numpy as np
 
 from charbert_tf.checkpoints.sources import open_model
-from charbert_tf.datasets.requests import Request, to_request
+from charbert_tf.datasets.request_items import Request, is_pair, to_request
 from charbert_tf.errors import InputError
 from charbert_tf.inference import embeddings
 from charbert_tf.inference.batching import batches
@@ -45,10 +45,11 @@ class Model:
     ) -> dict[str, np.ndarray]:
         """`input_ids` and `segment_ids` for `backbone`, from texts or from pairs of texts.
 
+        A list of two strings is a pair here, and never two words.
         Rows are cut or padded to `max_seq_length`. Without it they are as long as the longest.
         """
         items = _listed(texts)
-        pairs = bool(items) and not isinstance(items[0], str)
+        pairs = bool(items) and is_pair(items[0])
         examples = [request.example for request in _requests(items, pairs)]
         return plain_inputs(self._parts.stored, self._parts.tokenizer, examples, max_seq_length)
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from charbert_tf.datasets.examples import Example
 from charbert_tf.datasets.relations import candidate_pairs
-from charbert_tf.datasets.requests import Request
+from charbert_tf.datasets.request_items import Request
 from charbert_tf.tasks.predictor import Predictor
 from charbert_tf.tasks.scores import Prediction
 

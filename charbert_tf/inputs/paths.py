@@ -19,7 +19,7 @@ _BLOCK_BYTES = 1 << 20
 
 def as_path(text: str) -> Path:
     if "://" not in text:
-        return Path(text).expanduser()
+        return Path(text)
     schemes = sorted(filter(None, tf.io.gfile.get_registered_schemes()))
     if text.partition("://")[0] not in schemes:
         raise InputError(f"{text}: this TensorFlow reads only local paths and {'://, '.join(schemes)}://")

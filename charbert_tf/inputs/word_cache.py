@@ -13,9 +13,9 @@ class WordCache:
 
     input_name = "word_vectors"
 
-    def __init__(self, backbone: Backbone, most_words: int | None = None) -> None:
+    def __init__(self, backbone: Backbone) -> None:
         self._cnn, self._config = backbone.embedder, backbone.config
-        self._most_words = most_words or _MOST_VALUES // self._config.hidden_size
+        self._most_words = _MOST_VALUES // self._config.hidden_size
         absent = tf.fill([self._config.hidden_size], float("nan"))
         self._table = tf.lookup.experimental.MutableHashTable(tf.string, tf.float32, absent, checkpoint=False)
 

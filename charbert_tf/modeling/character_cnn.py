@@ -7,9 +7,7 @@ import keras
 from keras import ops
 
 from charbert_tf.modeling.blocks import Tensor
-from charbert_tf.modeling.config import ModelConfig
-
-NUM_CHARACTER_IDS = 263  # "no word", 256 bytes and 6 markers
+from charbert_tf.modeling.config import NUM_CHARACTER_IDS, ModelConfig
 
 
 class Highway(keras.Layer):

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+NUM_CHARACTER_IDS = 263  # "no word", 256 bytes and 6 markers
+
 
 @dataclass(frozen=True)
 class ModelConfig:

@@ -84,7 +84,7 @@ def _train(settings: FinetuneSettings, hardware: Hardware, data: Splits, data_sh
     start = with_head(_open(settings, source), name, data, settings)
     optimizer = _optimizer(start, settings)
     if settings.learning_rate == FinetuneSettings.learning_rate and start.config.hidden_size < _NARROW:
-        log.info("The default --learning_rate suits base size. A model this small needs 2e-4 to 5e-4.")
+        log.info("The default --learning_rate suits base size. A model this small needs 1e-4 to 5e-4.")
     with hardware.building(settings.random_seed):
         task = FineTuning(start, data, settings)
     load_weights(task.network, start.weights, name)
@@ -128,11 +128,29 @@ def _score_only(settings: FinetuneSettings, folder: RunFolder) -> dict[str, Any]
     if not (head := trained_head(model, settings.task)):
         raise InputError(f"--nodo_train: {source} is not fine-tuned for {settings.task}")
     data = read_splits(settings, head.labels)
+    _keep_own_scores(folder, data, settings)
     predictor = trained_predictor(with_head(model, source, data, settings), source)
     results = folder.results() | score_splits(predictor, data, settings.eval_batch_size, folder.path)
     write_answer_key(folder.path, data, settings.task, predictor.fine_tuned.negative_label)
     folder.finish(results)
     return results
+
+
+def _keep_own_scores(folder: RunFolder, data: Splits, settings: FinetuneSettings) -> None:
+    """Scoring in a run's folder may add a split or repeat one, but not put other data's in its place."""
+    recorded = folder.recorded()
+    for split in ("dev", "test"):
+        is_taken = getattr(data, split) and (folder.path / f"{split}_predictions.jsonl").exists()
+        sources = ("data_dir", f"{split}_file")
+        if (
+            recorded
+            and is_taken
+            and any(recorded["flags"][flag] != getattr(settings, flag) for flag in sources)
+        ):
+            raise InputError(
+                f"{folder.path} holds the {split} results of other files; "
+                f"give --init_checkpoint={folder.path} and a new --output_dir"
+            )
 
 
 def read_splits(settings: FinetuneSettings, labels: Sequence[str] | None = None) -> Splits:

@@ -2,6 +2,7 @@
 
 import dataclasses
 from dataclasses import dataclass
+from typing import ClassVar
 
 from charbert_tf.errors import InputError
 from charbert_tf.settings.base import REQUIRED, Settings, setting
@@ -23,6 +24,7 @@ class ErrorListSettings(Settings):
 class StudySettings(ErrorListSettings, FinetuneSettings):
     """A study that has begun may be given more models and more seeds."""
 
+    do_train: ClassVar[bool] = True  # type: ignore[misc]  # no flag: a study trains
     output_dir: str = setting(
         REQUIRED, "Where the study goes. The same command again resumes it.", may_change=True
     )
@@ -60,8 +62,6 @@ class StudySettings(ErrorListSettings, FinetuneSettings):
         if not all(0 <= level <= 1 for level in self.noise_levels):
             raise InputError("--noise_levels: each is a share from 0 to 1, such as 0.2")
         object.__setattr__(self, "noise_levels", tuple(sorted({0.0, *self.noise_levels})))
-        if not self.do_train:
-            raise InputError("--nodo_train: a study trains; `charbert report` reads one that has run")
         if self.run_stride and not self.run_index:
             raise InputError("--run_stride needs --run_index: which of the machines this is, from 0")
         if self.model_names and len(self.model_names) != max(1, len(self.init_checkpoint)):

@@ -1,6 +1,7 @@
 """The settings of the commands that apply a model to a stream of texts."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 from charbert_tf.errors import InputError
 from charbert_tf.settings.base import Settings, setting
@@ -22,6 +23,11 @@ class StreamSettings(ColumnSettings, ModelSettings):
 
 
 @dataclass(frozen=True, kw_only=True)
+class OneTextSettings(WindowSettings, StreamSettings):
+    text_pair_column: ClassVar[None] = None  # type: ignore[misc]  # no flag: the bare encoder takes one text
+
+
+@dataclass(frozen=True, kw_only=True)
 class VectorSettings(Settings):
     layers: tuple[int, ...] = setting(
         (-1,), "Which layers: 0 is the embeddings, 1 the first and -1 the last."
@@ -35,7 +41,7 @@ class VectorSettings(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class EmbedSettings(VectorSettings, WindowSettings, StreamSettings):
+class EmbedSettings(VectorSettings, OneTextSettings):
     output_file: str = setting("-", "A .npz file, or else JSONL; - is standard output.")
 
     def __post_init__(self) -> None:
@@ -45,5 +51,5 @@ class EmbedSettings(VectorSettings, WindowSettings, StreamSettings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class FillMaskSettings(WindowSettings, StreamSettings):
+class FillMaskSettings(OneTextSettings):
     top_k: int = setting(5, "Words to give for each [MASK].", at_least=1)

@@ -36,7 +36,7 @@ def guarded(folder: RunFolder, hardware: Hardware | None = None) -> Iterator[Non
                 hardware.any_worker(False)
         except (tf.errors.ResourceExhaustedError, MemoryError):
             raise InputError(
-                "out of memory; lower --micro_batch_size or --eval_batch_size, or pass "
+                "out of memory; lower --micro_batch_size. Unless grafting, also try --eval_batch_size and "
                 "--recompute_activations. None changes the result, and the run goes on from its checkpoint"
             ) from None
         except _OF_A_LOST_WORKER:

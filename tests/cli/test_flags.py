@@ -1,3 +1,4 @@
+import dataclasses
 import shlex
 import subprocess
 import sys
@@ -75,3 +76,12 @@ def test_a_mistake_gets_one_line(charbert, words, message):
 def test_help_does_not_wait_for_tensorflow():
     code = "import sys, charbert_tf.cli.main as m; m.run(['graft', '-h']); exit('tensorflow' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True).returncode == 0
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_every_path_may_start_at_home(name, monkeypatch):
+    monkeypatch.setenv("HOME", "/home/me")
+    words = [word for word in shlex.split(COMMANDS[name].example) if word.startswith("--")]
+    paths = [f.name for f in dataclasses.fields(COMMANDS[name].settings) if f.name.endswith(("dir", "file"))]
+    settings = flags.parse(COMMANDS[name].settings, [*words, *(f"--{path}=~/x" for path in paths[:3])])
+    assert all("/home/me/x" in getattr(settings, path) for path in paths[:3])

@@ -36,6 +36,12 @@ def tar(files, compression=""):
     return packed.getvalue()
 
 
+def test_a_file_that_holds_nothing_of_the_format_is_named(write, caplog):
+    path = write("<mediawiki></mediawiki>", "dump.xml")
+    assert not pieces(path, input_format="pubmed")
+    assert f"{path} holds no document as --input_format=pubmed" in caplog.text
+
+
 def pubmed(abstract, prologue=""):
     record = f"<ArticleTitle>T</ArticleTitle><Abstract><AbstractText>{abstract}</AbstractText></Abstract>"
     return f"{prologue}<PubmedArticleSet>\n<PubmedArticle>{record}</PubmedArticle>\n</PubmedArticleSet>"

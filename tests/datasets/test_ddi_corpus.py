@@ -6,10 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from charbert_tf.datasets import ddi, ddi_corpus
+from charbert_tf.datasets import ddi
 from charbert_tf.datasets.examples import Example
 from charbert_tf.datasets.relation_schemes import DDI
 from charbert_tf.errors import InputError
+from charbert_tf.files import members
 from charbert_tf.settings.data import DataSettings
 
 DOCUMENT = """<?xml version="1.0" encoding="UTF-8"?>
@@ -82,6 +83,7 @@ def test_the_zip_and_the_folders_around_it_agree(root):
     expected = read(root)
     archive = zipped(root)
     assert read(archive) == read(archive.parent) == read(root.parent) == expected
+    assert read(shutil.make_archive(root.parent / "tarred", "gztar", root)) == expected
 
 
 @pytest.mark.parametrize("depth", [0, 1, 2])
@@ -146,12 +148,12 @@ def test_a_faulty_document_is_named(root, old, new, message):
 def test_a_cut_off_zip_is_refused(root):
     archive = zipped(root)
     archive.write_bytes(archive.read_bytes()[:2000])
-    with pytest.raises(InputError, match=r"corpus.zip: not a readable zip"):
+    with pytest.raises(InputError, match=r"corpus.zip: not a readable archive"):
         read(archive)
 
 
 def test_a_zip_over_the_limit_is_refused(root, monkeypatch):
-    monkeypatch.setattr(ddi_corpus, "MAX_UNPACKED_BYTES", 1000)
+    monkeypatch.setattr(members, "MAX_UNPACKED_BYTES", 1000)
     with pytest.raises(InputError, match="more than the limit of 1,000 bytes"):
         read(zipped(root))
 

@@ -3,6 +3,7 @@
 import pytest
 
 from charbert_tf.datasets import chemprot, classification, mednli, ner, regression, squad
+from charbert_tf.datasets.relation_schemes import CHEMPROT
 from charbert_tf.settings.data import DataSettings
 
 
@@ -39,7 +40,7 @@ def test_ncbi_disease(read):
 
 
 def test_chemprot_accounts_for_every_gold_relation_and_masks_as_blue_does(read):
-    ours, blue = read(chemprot, "chemprot"), read(chemprot, "chemprot_blue", chemprot.LABELS).dev
+    ours, blue = read(chemprot, "chemprot"), read(chemprot, "chemprot_blue", CHEMPROT.labels).dev
     positives = [sum(example.label != "false" for example in part) for part in parts(ours)]
     missed = [len(ours.missed[split]) for split in ("train", "dev", "test")]
     assert list(map(sum, zip(positives, missed, strict=True))) == [4157, 2416, 3458]

@@ -8,7 +8,8 @@ import pytest
 
 from charbert_tf.datasets.examples import Example
 from charbert_tf.datasets.relations import candidate_pairs
-from charbert_tf.datasets.requests import Entity, read_requests, to_request
+from charbert_tf.datasets.request_items import Entity, to_request
+from charbert_tf.datasets.requests import read_requests
 from charbert_tf.errors import InputError
 from charbert_tf.settings.data import ColumnSettings
 

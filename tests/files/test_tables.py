@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from charbert_tf.errors import InputError
-from charbert_tf.files.tables import read_table
+from charbert_tf.files.tables import parse_table
+from charbert_tf.files.text import read_lines
 
 HEADER = ("index", "sentence", "label")
 ROWS = [("1", "One, two; three", "yes"), ("2", 'A 5" tube', "no"), ("3", "Plain", "no")]
@@ -17,9 +18,9 @@ each_separator = pytest.mark.parametrize("separator", ["\t", ",", ";"])
 def read(tmp_path_factory):
     path = tmp_path_factory.mktemp("tables") / "in.tsv"
 
-    def read(text):
+    def read(text, name=path.name):
         path.write_bytes(text.encode())
-        return read_table(path, HEADER)
+        return parse_table(read_lines(path), name, HEADER)
 
     return read
 
@@ -139,3 +140,13 @@ def test_what_the_csv_module_writes_comes_back(read, separator, data, quoting):
     cell = st.text('aé ,;"' + awkward, max_size=6).map(str.strip)
     rows = data.draw(st.lists(st.tuples(cell, cell, cell).filter(any), max_size=4))
     assert cells(read(written([HEADER, *rows], separator, quoting))) == rows
+
+
+@given(st.lists(st.tuples(st.text('aé ,;"\n', max_size=8).map(str.strip).filter(bool)), max_size=4))
+def test_a_csv_of_one_column_keeps_its_cells_whole(read, rows):
+    assert cells(read(written([("sentence",), *rows], ","), "Notes.CSV")) == rows
+
+
+def test_unquoted_lines_of_one_column_stay_rows(read):
+    lines = ['"Stop," he said', "a, b", '"Never closed', 'a 5" tube', 'end"']
+    assert cells(read("\n".join(["sentence", *lines]), "notes.csv")) == [(line,) for line in lines]

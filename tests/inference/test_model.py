@@ -174,3 +174,10 @@ def test_a_program_that_leaves_tensorflow_to_us_gets_no_log_from_it(pretrained, 
     monkeypatch.delenv("TF_CPP_MIN_LOG_LEVEL")
     code = "import sys, charbert_tf; charbert_tf.load(sys.argv[1])"
     assert in_new_process(code, pretrained, backend="tensorflow") == ""
+
+
+def test_preprocess_takes_dicts_of_one_text_or_two(model):
+    np.testing.assert_equal(model.preprocess([{"text": "a b"}]), model.preprocess(["a b"]))
+    np.testing.assert_equal(
+        model.preprocess([{"text": "a", "text_pair": "b"}]), model.preprocess([("a", "b")])
+    )

@@ -26,8 +26,9 @@ def checked(cache, backbone):
     return call
 
 
-def test_it_keeps_each_word_once_until_it_is_full(backbone):
-    call = checked(WordCache(backbone, most_words=6), backbone)
+def test_it_keeps_each_word_once_until_it_is_full(backbone, monkeypatch):
+    monkeypatch.setattr("charbert_tf.inputs.word_cache._MOST_VALUES", 6 * MICRO["hidden_size"])
+    call = checked(WordCache(backbone), backbone)
     texts = ["a dose a day", "a dose", "[CLS] naïve dose", "of the drug", "1 2 3 4 5 6 7 8", "8 1"]
     assert [call(text) for text in texts] == [3, 3, 5, 3, 6, 2]
 

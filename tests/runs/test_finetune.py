@@ -49,6 +49,12 @@ def test_an_existing_model_is_scored_without_a_training_set(charbert, ddi, tmp_p
     assert results(tmp_path / "run")["test"]["f1"] == results(ddi)["test"]["f1"]
 
 
+def test_scoring_other_data_leaves_a_runs_own_results_alone(charbert, ddi):
+    failed = charbert("finetune", "--nodo_train", ok=False, task="ddi", test_file=SAMPLE_DIR / "dev.tsv",
+                      output_dir=ddi)  # fmt: skip
+    assert "holds the test results of other files" in failed.err
+
+
 def test_only_a_head_of_the_right_kind_is_scored(charbert, pretrained, ner, tmp_path):
     for model in (pretrained, ner):
         failed = charbert("finetune", "--nodo_train", ok=False, task="ddi", data_dir="sample",
