@@ -66,6 +66,8 @@ def stream_table(
         if max(map(_used_width, top)) < width:  # the last columns may be empty throughout
             top += rows
         width = min(width, max(_used_width(row) for row in top if len(row.cells) <= width or row is top[0]))
+        if width == 1:
+            _refuse_titled_column(top, known.keys, name)
         return None, (_fitted(row, width, name, separator) for row in itertools.chain(top, rows))
 
     header = top[header_at]
@@ -162,6 +164,16 @@ def _find_header(rows: Sequence[Row], known: _KnownNames) -> int | None:
             is_under_title = all(_used_width(above) < _used_width(row) for above in rows[:index])
             return index if is_under_title else None
     return None
+
+
+def _refuse_titled_column(rows: Sequence[Row], known: frozenset[str], name: str) -> None:
+    """With one column, a title is as wide as the data."""
+    for row in rows[1 : _MAX_TITLE_ROWS + 1]:
+        if _key(row.cells[0]) in known:
+            raise InputError(
+                f"{name}, line {row.line}: {row.cells[0]!r} may be a header under a title; "
+                "make the header the first line, or add one"
+            )
 
 
 def _refuse_repeated_names(header: Row, known: frozenset[str], name: str) -> None:

@@ -150,3 +150,8 @@ def test_a_csv_of_one_column_keeps_its_cells_whole(read, rows):
 def test_unquoted_lines_of_one_column_stay_rows(read):
     lines = ['"Stop," he said', "a, b", '"Never closed', 'a 5" tube', 'end"']
     assert cells(read("\n".join(["sentence", *lines]), "notes.csv")) == [(line,) for line in lines]
+
+
+def test_a_title_above_a_lone_column_is_not_taken_for_data(read):
+    with pytest.raises(InputError, match="line 3: 'Sentence' may be a header under a title"):
+        read("Ward report\n\nSentence\nIt hurts.\n")
