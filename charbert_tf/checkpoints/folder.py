@@ -10,6 +10,7 @@ import safetensors.numpy
 
 from charbert_tf.checkpoints.configs import config_from_json
 from charbert_tf.checkpoints.tensors import read_tensors
+from charbert_tf.datasets.tag_schemes import tags_of_types
 from charbert_tf.errors import InputError
 from charbert_tf.files.versions import from_json, read_versioned
 from charbert_tf.files.writing import replacing, write_json
@@ -73,6 +74,9 @@ def fine_tuned_from_json(fields: Any, source: Path) -> FineTuned:
     fine_tuned = from_json(FineTuned, fields, source)
     if fine_tuned.task not in TASKS:
         raise InputError(f"{source}: the task {fine_tuned.task!r} is unknown here; upgrade charbert-tf")
+    labels = fine_tuned.labels
+    if TASKS[fine_tuned.task].kind == "tagging" and labels != tags_of_types(tag[2:] for tag in labels[1::2]):
+        raise InputError(f"{source}: a tagger's labels must be O, then B- and I- of each type in turn")
     return fine_tuned
 
 

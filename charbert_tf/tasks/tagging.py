@@ -10,7 +10,7 @@ from charbert_tf.checkpoints.folder import StoredModel
 from charbert_tf.datasets.examples import Example
 from charbert_tf.inputs.sequences import NUM_SPECIAL_TOKENS, Sequences, columns, with_special_tokens
 from charbert_tf.inputs.windows import cut_windows, home_reads
-from charbert_tf.tasks.metrics import well_formed
+from charbert_tf.tasks.entity_decoding import decode
 from charbert_tf.tasks.predictor import Predictor
 from charbert_tf.tasks.reader import WORDS, Outputs, padded, ragged_strings
 from charbert_tf.tasks.scores import Prediction
@@ -55,23 +55,13 @@ class Tagging(Predictor):
         return tf.reduce_sum(tf.where(labels >= 0, each, 0.0), axis=1)
 
     def serve(self, *texts: tf.Tensor) -> Outputs:
-        """An entity begins at a B-, or at an I- that continues none, as in the CoNLL scorer."""
         words, starts, ends = split_words_with_offsets(texts[0], self.tokenizer.lower_case)
-        probabilities = self._probabilities(words)  # [all words, tags]
-        tag = tf.argmax(probabilities, 1)
-        kind = tf.gather([label[2:] for label in self.labels], tag)  # "" outside an entity
-        inside = kind != ""
-        begins = tf.gather([label.startswith("B") for label in self.labels], tag) | (columns(words) == 0)
-        begins = inside & (begins | (kind != tf.pad(kind, [[1, 0]], constant_values="")[:-1]))
-
-        first = tf.where(begins)[:, 0]  # [entities] as are those below
-        entity = tf.where(inside, tf.cumsum(tf.cast(begins, tf.int32)) - 1, -1)
-        last = tf.math.unsorted_segment_max(tf.range(tf.size(tag)), entity, tf.size(first))
-        row = tf.gather(words.value_rowids(), first)
-        start, end = tf.gather(starts.values, first), tf.gather(ends.values, last)
-        confidence = tf.math.unsorted_segment_mean(tf.reduce_max(probabilities, 1), entity, tf.size(first))
+        found = decode(self._logits(words), columns(words) == 0)
+        row = tf.gather(words.value_rowids(), found.first)  # [entities] as are those below
+        start, end = tf.gather(starts.values, found.first), tf.gather(ends.values, found.last)
+        types = tf.gather(tf.constant([tag[2:] for tag in self.labels[1::2]], tf.string), found.types)
         by_text = tf.RaggedTensor.from_value_rowids(row, row, words.nrows(), validate=False)
-        values = (tf.gather(kind, first), excerpts(texts[0], row, start, end), start, end, confidence)
+        values = (types, excerpts(texts[0], row, start, end), start, end, found.probabilities)
         outputs = {
             name: padded(by_text.with_values(column), filler)
             for name, column, filler in zip(
@@ -94,22 +84,19 @@ class Tagging(Predictor):
 
     def _tags(self, ids: list[int], confidences: list[float]) -> Prediction:
         return {
-            "tags": well_formed([self.labels[id_] for id_ in ids]),
+            "tags": [self.labels[id_] for id_ in ids],
             "confidences": [round(c, 4) for c in confidences],
         }
 
     def _tags_of_given(self, given: tf.RaggedTensor) -> tuple[tf.RaggedTensor, tf.RaggedTensor]:
-        """Each word's likeliest tag, and its probability."""
         words, within = self.tokenizer.words_within(given)
-        probabilities = tf.gather(self._probabilities(words), within.row_starts())
-        return given.with_values(tf.argmax(probabilities, 1)), given.with_values(
-            tf.reduce_max(probabilities, 1)
-        )
+        found = decode(tf.gather(self._logits(words), within.row_starts()), columns(given) == 0)
+        return given.with_values(found.tags), given.with_values(found.confidences)
 
-    def _probabilities(self, words: tf.RaggedTensor) -> tf.Tensor:
+    def _logits(self, words: tf.RaggedTensor) -> tf.Tensor:
         sequences, reads = self._read(words)
         logits = tf.ensure_shape(self.each_token(self.network, sequences), [None, len(self.labels)])
-        return tf.nn.softmax(tf.gather(logits, reads))
+        return tf.gather(logits, reads)
 
     def _read(self, words: tf.RaggedTensor) -> tuple[Sequences, tf.Tensor]:
         """The windows, and where among their tokens each word is read."""
