@@ -80,6 +80,12 @@ def fine_tuned_from_json(fields: Any, source: Path) -> FineTuned:
     return fine_tuned
 
 
+def length_from_json(fields: dict[str, Any], name: str, source: Path) -> int | None:
+    if not isinstance(length := fields.get(name), int | None):
+        raise InputError(f"{source}: {name} must be a whole number or null")
+    return length
+
+
 def write_model(model: StoredModel, folder: Path) -> None:
     with replacing(folder) as scratch:
         description = {
@@ -104,8 +110,6 @@ def read_model(folder: Path) -> StoredModel:
     description = read_versioned(path, FORMAT_VERSION)
     if not isinstance(description.get("do_lower_case"), bool):
         raise InputError(f"{path}: do_lower_case must be true or false")
-    if not isinstance(description.get("trained_length"), int | None):
-        raise InputError(f"{path}: trained_length must be a whole number or null")
     config = config_from_json(description.get("model"), path)
     weights, _ = read_tensors(folder / _WEIGHTS_FILE)
     fine_tuned = description.get("fine_tuned")
@@ -117,6 +121,6 @@ def read_model(folder: Path) -> StoredModel:
         mlm_vocabulary=read_vocabulary(folder / _MLM_VOCABULARY_FILE) if has_word_head else None,
         wordpieces=None if config.reads_characters else read_vocabulary(folder / _WORDPIECES_FILE),
         fine_tuned=fine_tuned_from_json(fine_tuned, path) if fine_tuned else None,
-        trained_length=description.get("trained_length"),
+        trained_length=length_from_json(description, "trained_length", path),
         grafted=description.get("grafted") is True,
     )

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from charbert_tf.checkpoints import foreign_files
-from charbert_tf.checkpoints.folder import StoredModel, fine_tuned_from_json
+from charbert_tf.checkpoints.folder import StoredModel, fine_tuned_from_json, length_from_json
 from charbert_tf.checkpoints.foreign_config import check_architecture, config_from_foreign
 from charbert_tf.checkpoints.foreign_tokenizer import read_casing, read_wordpieces
 from charbert_tf.checkpoints.tensors import read_tensors
@@ -49,8 +49,7 @@ def read_foreign(folder: Path, source: str, weights_name: str | None = None) -> 
         if mlm_vocabulary is None:
             weights = {name: value for name, value in weights.items() if "masked_word_head/" not in name}
     do_lower_case = read_casing(folder, wordpieces, source)
-    if not isinstance(length := fields.get(TRAINED_LENGTH_FIELD), int | None):
-        raise InputError(f"{config_path}: {TRAINED_LENGTH_FIELD} must be a whole number or null")
+    length = length_from_json(fields, TRAINED_LENGTH_FIELD, config_path)
     grafted = fields.get(GRAFTED_FIELD) is True
     model = StoredModel(
         config, weights, do_lower_case, mlm_vocabulary, wordpieces, fine_tuned, length, grafted

@@ -2,7 +2,7 @@ import logging
 from typing import Any
 
 from charbert_tf.cli.next_step import next_step
-from charbert_tf.runs.finetune import finetune
+from charbert_tf.runs.finetune import SMALL_MODEL_ADVICE, finetune
 from charbert_tf.settings.finetune import FinetuneSettings
 
 log = logging.getLogger(__name__)
@@ -16,13 +16,12 @@ def run(settings: FinetuneSettings) -> None:
             print(_table(split, results[split]))
     if settings.do_train and _has_learnt_little(results.get("dev", {})):
         log.warning(
-            "it finds one class at most. Few examples need more --num_train_epochs, and a small model a "
-            "--learning_rate of 1e-4 to 5e-4"
+            "it finds one class at most. Few examples need more --num_train_epochs. %s", SMALL_MODEL_ADVICE
         )
     if settings.do_train:
         log.info("Kept epoch %d. Its SavedModel is %s/export/1.", results["kept_epoch"], settings.output_dir)
     log.info("The scores and predictions are in %s.", settings.output_dir)
-    if settings.do_train and ("dev" in results or "test" in results):
+    if "dev" in results or "test" in results:
         next_step("see its errors", "report", input_dir=settings.output_dir)
     if settings.do_train:
         next_step("use it", "predict", init_checkpoint=settings.output_dir, input_file="TEXTS")

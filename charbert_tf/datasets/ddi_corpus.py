@@ -8,7 +8,7 @@ from charbert_tf.datasets.assembling import Part, Placed
 from charbert_tf.datasets.ddi_xml import read_pairs
 from charbert_tf.datasets.examples import Example
 from charbert_tf.errors import InputError
-from charbert_tf.files.members import Member, members_of
+from charbert_tf.files.members import Member, files_on_disk, members_of
 
 logger = logging.getLogger(__name__)
 
@@ -19,9 +19,9 @@ _SPLIT_OF_FOLDER = {"train": "train", "dev": "dev", "test": "test", "test for dd
 
 def read_corpus(root: Path) -> dict[str, Part]:
     """By split; empty if there is no corpus. A folder may be above the corpus's top folder, or inside it."""
-    members = members_of(root, _DOCUMENT_FILE.fullmatch)
-    unpacked = [member for member in members if member.content is None]
-    return _read_documents(root, unpacked) or _read_documents(root, members)
+    is_document = _DOCUMENT_FILE.fullmatch
+    unpacked = [member for member in files_on_disk(root) if is_document(member.path.name)]
+    return _read_documents(root, unpacked) or _read_documents(root, members_of(root, is_document))
 
 
 def _read_documents(root: Path, members: list[Member]) -> dict[str, Part]:

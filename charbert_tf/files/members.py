@@ -28,13 +28,17 @@ class Member:
 
 def members_of(root: Path, is_wanted: Callable[[str], object]) -> list[Member]:
     """The files whose names are wanted. Archives are read into memory, so nothing in them is written out."""
-    if root.is_dir():
-        on_disk = [Member(path, path.relative_to(root)) for path in files_under(root)]
-        on_disk = [member for member in on_disk if not is_litter(member.inner)]
-    else:
-        on_disk = [Member(root, PurePath())] if is_archive(root) else []
+    on_disk = files_on_disk(root)
     unpacker = _Unpacker(is_wanted, on_disk)
     return [found for member in on_disk for found in unpacker.expand(member, depth=0)]
+
+
+def files_on_disk(root: Path) -> list[Member]:
+    """Archives among them are not opened."""
+    if not root.is_dir():
+        return [Member(root, PurePath())] if is_archive(root) else []
+    members = (Member(path, path.relative_to(root)) for path in files_under(root))
+    return [member for member in members if not is_litter(member.inner)]
 
 
 class _Unpacker:

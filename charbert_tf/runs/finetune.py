@@ -1,9 +1,7 @@
 """run_classifier.py: a task's files -> a fine-tuned model, its scores, predictions and export."""
 
 import dataclasses
-import hashlib
 import importlib
-import json
 import logging
 import math
 from collections.abc import Callable, Sequence
@@ -14,6 +12,7 @@ from charbert_tf.checkpoints.folder import StoredModel, read_model
 from charbert_tf.checkpoints.sources import AUTHORS_MEDICAL_MODEL
 from charbert_tf.checkpoints.weights import load_weights, report_loading
 from charbert_tf.datasets.examples import Splits
+from charbert_tf.datasets.fingerprints import fingerprint
 from charbert_tf.errors import InputError
 from charbert_tf.runs.heads import trained_head, with_head
 from charbert_tf.runs.scoring import report_cuts, score_splits
@@ -37,6 +36,7 @@ from charbert_tf.training.schedule import Schedule
 log = logging.getLogger(__name__)
 
 _NARROW = 512  # hidden units
+SMALL_MODEL_ADVICE = "A small model needs a --learning_rate of 1e-4 to 5e-4."
 
 
 def finetune(settings: FinetuneSettings) -> dict[str, Any] | None:
@@ -61,7 +61,7 @@ def finetune_on(
     data: Splits, settings: FinetuneSettings, lastly: Callable[[Predictor, RunFolder], dict[str, Any]]
 ) -> dict[str, Any] | None:
     """`lastly` gets the trained model before the run counts as finished, and may add to its results."""
-    folder, data_sha256 = RunFolder(Path(settings.output_dir)), fingerprint(data)
+    folder, data_sha256 = RunFolder(Path(settings.output_dir)), fingerprint(data.train, data.dev, data.test)
     if results := folder.finished_results(settings, data_sha256):
         return results
 
@@ -84,7 +84,7 @@ def _train(settings: FinetuneSettings, hardware: Hardware, data: Splits, data_sh
     start = with_head(_open(settings, source), name, data, settings)
     optimizer = _optimizer(start, settings)
     if settings.learning_rate == FinetuneSettings.learning_rate and start.config.hidden_size < _NARROW:
-        log.info("The default --learning_rate suits base size. A model this small needs 1e-4 to 5e-4.")
+        log.info("The default rate suits base size. %s", SMALL_MODEL_ADVICE)
     with hardware.building(settings.random_seed):
         task = FineTuning(start, data, settings)
     load_weights(task.network, start.weights, name)
@@ -128,27 +128,23 @@ def _score_only(settings: FinetuneSettings, folder: RunFolder) -> dict[str, Any]
     if not (head := trained_head(model, settings.task)):
         raise InputError(f"--nodo_train: {source} is not fine-tuned for {settings.task}")
     data = read_splits(settings, head.labels)
-    _keep_own_scores(folder, data, settings)
+    own: dict[str, Any] = folder.results() if folder.recorded() else {"scored_model": source}
+    _keep_own_scores(folder, own.get("sha256", {}), data)
     predictor = trained_predictor(with_head(model, source, data, settings), source)
-    results = folder.results() | score_splits(predictor, data, settings.eval_batch_size, folder.path)
-    write_answer_key(folder.path, data, settings.task, predictor.fine_tuned.negative_label)
+    results = own | score_splits(predictor, data, settings.eval_batch_size, folder.path)
+    results["sha256"] = own.get("sha256", {}) | results["sha256"]
+    if data.test or "test" not in own:  # the dev set's key must not take the place of the test set's
+        write_answer_key(folder.path, data, settings.task, predictor.fine_tuned.negative_label)
     folder.finish(results)
     return results
 
 
-def _keep_own_scores(folder: RunFolder, data: Splits, settings: FinetuneSettings) -> None:
+def _keep_own_scores(folder: RunFolder, sha256: dict[str, str], data: Splits) -> None:
     """Scoring in a run's folder may add a split or repeat one, but not put other data's in its place."""
-    recorded = folder.recorded()
-    for split in ("dev", "test"):
-        is_taken = getattr(data, split) and (folder.path / f"{split}_predictions.jsonl").exists()
-        sources = ("data_dir", f"{split}_file")
-        if (
-            recorded
-            and is_taken
-            and any(recorded["flags"][flag] != getattr(settings, flag) for flag in sources)
-        ):
+    for split, scored in sha256.items():
+        if (examples := getattr(data, split)) and fingerprint(examples) != scored:
             raise InputError(
-                f"{folder.path} holds the {split} results of other files; "
+                f"{folder.path} holds the {split} results of other examples; "
                 f"give --init_checkpoint={folder.path} and a new --output_dir"
             )
 
@@ -167,20 +163,6 @@ def read_splits(settings: FinetuneSettings, labels: Sequence[str] | None = None)
         raise InputError(f"{place}: there is none of the splits that the flags ask for")
     log.info("Examples: %s", ", ".join(f"{len(examples):,} {split}" for split, examples in splits.items()))
     return dataclasses.replace(data, **splits)
-
-
-def fingerprint(data: Splits) -> str:
-    digest = hashlib.sha256()
-    for examples in (data.train, data.dev, data.test):
-        for example in examples:
-            digest.update(json.dumps(example, default=_set_fields).encode())
-        digest.update(b"\n")
-    return digest.hexdigest()
-
-
-def _set_fields(value: Any) -> dict[str, Any]:
-    """Leaves out what is None, so that a field added later changes no stored run's fingerprint."""
-    return {name: field for name, field in vars(value).items() if field is not None}
 
 
 def _model_to_score(settings: FinetuneSettings, folder: RunFolder) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from charbert_tf.datasets.examples import Example, Splits
+from charbert_tf.datasets.fingerprints import fingerprint
 from charbert_tf.files.json_files import read_jsonl
 from charbert_tf.files.writing import json_line, write_json, write_text
 from charbert_tf.progress import Progress
@@ -16,10 +17,11 @@ log = logging.getLogger(__name__)
 
 
 def score_splits(predictor: Predictor, data: Splits, batch_size: int, folder: Path) -> dict[str, Any]:
-    results = {}
+    results: dict[str, Any] = {"sha256": {}}
     for split, examples in (("dev", data.dev), ("test", data.test)):
         if not examples:
             continue
+        results["sha256"][split] = fingerprint(examples)
         report_cuts(predictor, split, examples)
         path = folder / f"{split}_predictions.jsonl"
         if scores := predict_and_score(predictor, examples, data.missed.get(split, ()), batch_size, path):

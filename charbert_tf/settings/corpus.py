@@ -25,7 +25,9 @@ class CorpusSettings(Settings):
         choices=("auto", *INPUT_FORMATS),
     )
     text_field: tuple[str, ...] = setting(
-        ("text",), "The JSONL field or table column with the text. Of several, the first that is there."
+        ("text",),
+        "The JSONL field or table column with the text. Of several, the first that is there.",
+        alias="text_column",
     )
     language: str = setting("en", "The language code, for splitting sentences.")
     full_text: bool = setting(False, "Read the bodies of PMC articles too, and not only their abstracts.")

@@ -19,7 +19,7 @@ FORMAT_VERSION = 1
 @dataclass(frozen=True)
 class Run:
     model: str
-    seed: int
+    seed: int | None  # None for a model that was only scored
     noise: float = 0.0  # in all of its splits
 
     @property

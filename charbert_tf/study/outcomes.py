@@ -54,14 +54,22 @@ def read_outcomes(path: Path) -> Outcomes:
 
 def _of_one_run(folder: RunFolder) -> Outcomes:
     recorded = folder.recorded()
+    if not recorded and (source := folder.results().get("scored_model")):
+        return _of_model(folder, {}, source, Run(Path(source).name, seed=None))
     if not (recorded and "task" in recorded["flags"]):
         raise InputError(f"{folder.path}: this is the output_dir of neither a study nor a fine-tuning run")
     if not folder.is_finished():
         raise InputError(f"{folder.path}: the run has not finished; repeat its command")
-    key, flags = read_answer_key(folder.path), recorded["flags"]
+    flags = recorded["flags"]
     name = Path(flags["init_checkpoint"] or flags["model"] or "model").name
-    outcomes = _outcomes(Run(name, flags["random_seed"]), folder, key.split)
-    return Outcomes(key, flags, {name: flags["init_checkpoint"]}, outcomes)
+    return _of_model(folder, flags, flags["init_checkpoint"], Run(name, flags["random_seed"]))
+
+
+def _of_model(folder: RunFolder, flags: dict[str, Any], source: str | None, run: Run) -> Outcomes:
+    key = read_answer_key(folder.path)
+    if key.split not in folder.results():
+        raise InputError(f"{folder.path}: its last scoring was on no labelled examples")
+    return Outcomes(key, flags, {run.model: source}, _outcomes(run, folder, key.split))
 
 
 def _outcomes(run: Run, folder: RunFolder, split: str) -> list[Outcome]:

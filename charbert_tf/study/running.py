@@ -10,9 +10,10 @@ from typing import Any
 
 from charbert_tf.checkpoints.sources import AUTHORS_MEDICAL_MODEL, open_model
 from charbert_tf.datasets.examples import Splits
+from charbert_tf.datasets.fingerprints import fingerprint
 from charbert_tf.errors import InputError
 from charbert_tf.files.locks import FolderInUse
-from charbert_tf.runs.finetune import finetune_on, fingerprint, read_splits
+from charbert_tf.runs.finetune import finetune_on, read_splits
 from charbert_tf.runs.scoring import predict_and_score
 from charbert_tf.settings.study import StudySettings
 from charbert_tf.study.folder import Run, StudyFolder, noisy_predictions, planned_runs
@@ -41,7 +42,7 @@ def run_study(settings: StudySettings) -> int:
         )
     seeds = range(settings.random_seed, settings.random_seed + settings.num_seeds)
     runs = planned_runs(models, seeds, settings.deciding())
-    chosen, data_sha256 = _chosen(len(runs), settings), fingerprint(data)
+    chosen, data_sha256 = _chosen(len(runs), settings), fingerprint(data.train, data.dev, data.test)
 
     folder.check(settings, models, data_sha256)
     for name, source in models.items():  # now, and not hours from now
@@ -52,6 +53,7 @@ def run_study(settings: StudySettings) -> int:
 
     for index in chosen:
         run, place = runs[index], folder.of(runs[index])
+        assert run.seed is not None
         if not place.is_finished():
             noise = f", {run.noise:.0%} noise" if run.noise else ""
             log.info("\nRun %d of 0-%d: %s, seed %d%s", index, len(runs) - 1, run.model, run.seed, noise)

@@ -57,8 +57,8 @@ class RunFolder:
         return self._results.exists()
 
     def results(self) -> dict[str, Any]:
-        """Those of the run that finished here; none if there is no such run."""
-        return read_versioned(self._results, FORMAT_VERSION) if self.recorded() and self.is_finished() else {}
+        """Those of the run that finished here, or of a model that was only scored here; else none."""
+        return read_versioned(self._results, FORMAT_VERSION) if self.is_finished() else {}
 
     def finished_results(self, settings: Settings, data_sha256: str) -> dict[str, Any] | None:
         """The results, if this very run has finished here. Refuses a folder that holds another."""

@@ -145,6 +145,12 @@ def test_a_faulty_document_is_named(root, old, new, message):
     assert "a drug.xml" in str(error.value)
 
 
+def test_an_archive_beside_the_unpacked_corpus_is_not_opened(root):
+    expected = read(root)
+    (root / "backup.zip").write_bytes(b"PK\x03\x04 cut off")
+    assert read(root) == expected
+
+
 def test_a_cut_off_zip_is_refused(root):
     archive = zipped(root)
     archive.write_bytes(archive.read_bytes()[:2000])

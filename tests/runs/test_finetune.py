@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import pytest
@@ -47,12 +48,23 @@ def test_an_existing_model_is_scored_without_a_training_set(charbert, ddi, tmp_p
     charbert("finetune", "--nodo_train", task_name="DDI", data_dir=tmp_path, init_checkpoint=ddi,
              output_dir=tmp_path / "run")  # fmt: skip
     assert results(tmp_path / "run")["test"]["f1"] == results(ddi)["test"]["f1"]
+    assert f"{100 * results(ddi)['test']['f1']:.1f}" in charbert("report", str(tmp_path / "run")).out
+    assert "None" not in re.sub(r"base64,[^\"]+", "", (tmp_path / "run" / "report.html").read_text())
 
 
-def test_scoring_other_data_leaves_a_runs_own_results_alone(charbert, ddi):
-    failed = charbert("finetune", "--nodo_train", ok=False, task="ddi", test_file=SAMPLE_DIR / "dev.tsv",
-                      output_dir=ddi)  # fmt: skip
-    assert "holds the test results of other files" in failed.err
+def test_scoring_leaves_a_runs_own_results_alone(charbert, ddi, tmp_path):
+    run = shutil.copytree(ddi, tmp_path / "run")
+    for name in ("dev.tsv", "test.tsv"):
+        shutil.copy(SAMPLE_DIR / name, tmp_path)
+    key = (run / "answer_key.json").read_bytes()
+    flags = {"task": "ddi", "data_dir": tmp_path, "output_dir": run}
+    charbert("finetune", "--nodo_train", "--nodo_predict", **flags)  # the same examples, from another place
+    assert results(run) == results(ddi)
+    assert (run / "answer_key.json").read_bytes() == key
+
+    (tmp_path / "test.tsv").write_text((SAMPLE_DIR / "test.tsv").read_text().replace(" the ", " a "))
+    failed = charbert("finetune", "--nodo_train", ok=False, **flags)
+    assert "holds the test results of other examples" in failed.err
 
 
 def test_only_a_head_of_the_right_kind_is_scored(charbert, pretrained, ner, tmp_path):
@@ -60,6 +72,15 @@ def test_only_a_head_of_the_right_kind_is_scored(charbert, pretrained, ner, tmp_
         failed = charbert("finetune", "--nodo_train", ok=False, task="ddi", data_dir="sample",
                           init_checkpoint=model, output_dir=tmp_path)  # fmt: skip
         assert "is not fine-tuned for ddi" in failed.err
+
+
+def test_a_tagger_whose_labels_were_reordered_is_refused(charbert, ner, tmp_path):
+    config = shutil.copytree(ner / "model", tmp_path / "model") / "config.json"
+    fields = json.loads(config.read_text())
+    fields["fine_tuned"]["labels"].sort()
+    config.write_text(json.dumps(fields))
+    failed = charbert("export", ok=False, init_checkpoint=config.parent, output_dir=tmp_path / "served")
+    assert "config.json: a tagger's labels must be O, then B- and I-" in failed.err
 
 
 def test_bad_data_is_refused_before_anything_is_written(charbert, micro, tmp_path):
