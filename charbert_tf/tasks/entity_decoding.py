@@ -88,7 +88,7 @@ def _next(values: tf.Tensor) -> tf.Tensor:
 def _settle(step: Callable[[tf.Tensor], tf.Tensor], start: tf.Tensor) -> tf.Tensor:
     """Solves a recurrence along the words by updating them all at once until none moves.
 
-    That takes about as many rounds as the longest entity has words, where a scan takes one for every word.
+    A word sways others only within an entity, so few rounds do, where a scan takes one for every word.
     """
     return tf.while_loop(
         lambda before, now: tf.reduce_any(tf.abs(now - before) > _SETTLED),
