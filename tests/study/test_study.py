@@ -112,6 +112,17 @@ def test_noise_in_all_splits_takes_a_run_a_level_with_the_same_slips_for_every_m
             assert (before.label, before.text == after.text) == (after.label, False)
 
 
+def test_noise_in_all_splits_is_reported_from_each_levels_own_run(charbert, study, flags, tmp_path):
+    charbert("study", **flags | {"noise_splits": "all", "num_seeds": 1, "output_dir": tmp_path})
+    clean, noisy = (read(run / "results.json")["test"] for run in sorted(tmp_path.glob("runs/*/seed-*")))
+    [model] = read(tmp_path / "report.json")["studies"][0]["models"]
+    found = {row["level"]: row["single"]["scores"] for row in model["by_noise"]}
+    assert found == {0: [clean["accuracy"]], 1: [noisy["accuracy"]]}
+    trained_clean = read(next(study.glob("runs/*/seed-12345/results.json")))
+    assert clean == trained_clean["test"]
+    assert noisy["loss"] != trained_clean["noisy"][0]["loss"]
+
+
 def test_single_runs_of_every_kind_are_reported(charbert, ddi, ner, squad, clinicalsts, pretrained, tmp_path):
     charbert("report", *map(str, (ddi, ner, squad, clinicalsts)), output_dir=tmp_path)
     studies = read(tmp_path / "report.json")["studies"]
