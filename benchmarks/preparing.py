@@ -4,7 +4,7 @@ from pathlib import Path
 
 from benchmarks.measuring import Timing, take_turns
 from benchmarks.settings import BenchmarkSettings
-from charbert_tf.datasets.sample import SAMPLE_DIR
+from charbert_tf.data.sample import SAMPLE_DIR
 from charbert_tf.settings.prepare import PrepareSettings
 from data_prep.prepare import prepare
 

@@ -14,17 +14,17 @@ from benchmarks.settings import BenchmarkSettings
 from benchmarks.work import DdiWork, PretrainingWork
 from charbert_tf.checkpoints.configs import read_size
 from charbert_tf.checkpoints.hub import fetch
-from charbert_tf.datasets import ddi
-from charbert_tf.datasets.examples import Example, Splits
+from charbert_tf.data.corpora import ddi
+from charbert_tf.data.examples import Example, Splits
+from charbert_tf.data.split_files import DataFiles
 from charbert_tf.errors import InputError
-from charbert_tf.files.text import read_lines
-from charbert_tf.files.writing import write_text
 from charbert_tf.inputs import records
 from charbert_tf.inputs.masking import apply_masks
 from charbert_tf.inputs.sequences import NUM_SPECIAL_TOKENS, truncate
 from charbert_tf.inputs.shards import shuffled_batches
+from charbert_tf.io.text import read_lines
+from charbert_tf.io.writing import write_text
 from charbert_tf.settings.corpus import CorpusSettings
-from charbert_tf.settings.finetune import FinetuneSettings
 from charbert_tf.settings.prepare import PrepareSettings
 from charbert_tf.settings.task_table import TASKS
 from charbert_tf.text.tokenizer import Tokenizer
@@ -109,7 +109,7 @@ def of_corpus(settings: BenchmarkSettings) -> tuple[list[str], int]:
 
 
 def _read_ddi(settings: BenchmarkSettings) -> Splits:
-    return ddi.read(FinetuneSettings(task="ddi", data_dir=str(settings.ddi)), None)
+    return ddi.read(DataFiles(data_dir=str(settings.ddi)), None)
 
 
 def _sample(examples: list[Example], sizes: list[int], settings: BenchmarkSettings) -> list[list[Example]]:

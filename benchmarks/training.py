@@ -11,7 +11,7 @@ from benchmarks import models
 from benchmarks.arithmetic import matmul_rate, training_operations
 from benchmarks.measuring import Timing, pretraining_timing, seconds, take_turns
 from benchmarks.work import DdiWork, PretrainingWork
-from charbert_tf.datasets.examples import Example, Splits
+from charbert_tf.data.examples import Example, Splits
 from charbert_tf.inputs.batches import Layout
 from charbert_tf.inputs.manifest import Prepared, open_prepared
 from charbert_tf.settings.finetune import FinetuneSettings

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from charbert_tf.errors import InputError
-from charbert_tf.files.text import read_lines
-from charbert_tf.files.writing import write_text
+from charbert_tf.io.text import read_lines
+from charbert_tf.io.writing import write_text
 from data_prep.workers import Stage
 
 try:

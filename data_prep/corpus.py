@@ -18,7 +18,7 @@ from data_prep.formats.wikipedia import prose_of
 from data_prep.passages import cut_to_size, split_sentences
 from data_prep.placeholders import replace_placeholders
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 MAX_DOCUMENT_CHARACTERS = 200_000
 BROKEN_FILES = "broken files"
@@ -79,9 +79,9 @@ class _Reader:
                         yield from self._in_pieces(source)
         if self._guesses.total() > len(self._guesses):
             counts = ", ".join(f"{count:,} as {guess}" for guess, count in self._guesses.items())
-            logger.info("Read %s files: %s.", f"{self._guesses.total():,}", counts)
+            log.info("Read %s files: %s.", f"{self._guesses.total():,}", counts)
         if self._placeholders and self._settings.placeholders == "keep":
-            logger.info("Kept %d of [**...**] and ___; see --placeholders.", self._placeholders)
+            log.info("Kept %d of [**...**] and ___; see --placeholders.", self._placeholders)
         elif self._placeholders:
             self._skipped["placeholders"] += self._placeholders
 
@@ -92,7 +92,7 @@ class _Reader:
         except InputError as error:
             if not self._settings.skip_broken_files:
                 raise InputError(f"{error} (--skip_broken_files goes on without it)") from None
-            logger.warning("skipping the rest of %s", error)
+            log.warning("skipping the rest of %s", error)
             self._skipped[BROKEN_FILES] += 1
 
     def _sources(self, text: Text) -> Iterator[Source]:
@@ -106,7 +106,7 @@ class _Reader:
             chosen = guess_format(text.path, [line.strip() for _, line in head], self._settings.language)
             self._guesses[chosen] += 1
             if self._guesses[chosen] == 1:
-                logger.info("Reading %s as --input_format=%s: %s.", text.path, chosen, INPUT_FORMATS[chosen])
+                log.info("Reading %s as --input_format=%s: %s.", text.path, chosen, INPUT_FORMATS[chosen])
         reading = Reading(itertools.chain(head, rest), str(text.path), self._settings, self._skipped)
         before, is_empty = self._skipped.total(), True
         for source in READERS[chosen](reading):
@@ -115,7 +115,7 @@ class _Reader:
         if is_empty and self._skipped.total() == before:
             self._skipped["files without documents"] += 1
             if_many = {"if_many": "files hold no document"}
-            logger.warning("%s holds no document as --input_format=%s", text.path, chosen, extra=if_many)
+            log.warning("%s holds no document as --input_format=%s", text.path, chosen, extra=if_many)
 
     def _in_pieces(self, source: Source) -> Iterator[Document]:
         number, is_empty = next(self._numbers), True

@@ -11,11 +11,11 @@ from typing import IO, NamedTuple
 import tensorflow as tf
 
 from charbert_tf.errors import InputError
-from charbert_tf.files import archives, streams
-from charbert_tf.files.text import read_stream_lines
-from charbert_tf.inputs.paths import GfilePath, as_path
+from charbert_tf.io import archives, streams
+from charbert_tf.io.paths import GfilePath, as_path
+from charbert_tf.io.text import read_stream_lines
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 # An archive may unpack to the greater of these. Text packs about 5 to 1, and XML up to 20.
 UNPACKED_BYTES_ALWAYS_ALLOWED = 500_000_000
@@ -91,5 +91,5 @@ def _files_at(path: Path) -> list[Path]:
     files = list(streams.files_under(path))
     visible = [file for file in files if not archives.is_litter(Path(*file.parts[len(path.parts) :]))]
     if len(visible) < len(files):
-        logger.info("%s: hidden files left out: %d.", path, len(files) - len(visible))
+        log.info("%s: hidden files left out: %d.", path, len(files) - len(visible))
     return visible

@@ -7,7 +7,7 @@ from io import BufferedReader
 from pathlib import Path
 from typing import cast
 
-from charbert_tf.files.streams import open_file
+from charbert_tf.io.streams import open_file
 
 _BYTES_A_PART = 64_000_000  # on disk; a larger file is not cut, but its chunks go to all workers
 _DOCUMENTS_A_PART = 2**40

@@ -11,8 +11,6 @@ from pathlib import Path
 from typing import Any
 
 from charbert_tf.errors import InputError
-from charbert_tf.files.locks import locked
-from charbert_tf.files.writing import mend, write_json
 from charbert_tf.inputs.manifest import (
     FREQUENCIES_FILE,
     MANIFEST_FILE,
@@ -20,7 +18,8 @@ from charbert_tf.inputs.manifest import (
     Manifest,
     open_prepared,
 )
-from charbert_tf.inputs.paths import GfilePath, as_path, remove_tree
+from charbert_tf.io.paths import GfilePath, as_path, remove_tree
+from charbert_tf.io.writing import locked, mend, write_json
 from charbert_tf.settings.base import differences
 from charbert_tf.settings.prepare import PrepareSettings
 from charbert_tf.text.special import CLS, MASK, SEP, UNK

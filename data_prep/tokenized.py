@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from charbert_tf.files.writing import replacing
+from charbert_tf.io.writing import replacing
 
 
 @dataclass(frozen=True)

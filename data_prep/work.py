@@ -11,8 +11,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from charbert_tf.files.writing import write_text
-from charbert_tf.inputs.paths import remove_tree
+from charbert_tf.io.paths import remove_tree
+from charbert_tf.io.writing import write_text
 from charbert_tf.settings.prepare import PrepareSettings
 from data_prep.corpus import BROKEN_FILES
 from data_prep.parts import Part, digest

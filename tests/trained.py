@@ -11,8 +11,8 @@ from typing import NamedTuple
 import pytest
 
 from charbert_tf.cli import main
-from charbert_tf.datasets.sample import SAMPLE_DIR
-from charbert_tf.files.writing import write_json, write_text
+from charbert_tf.data.sample import SAMPLE_DIR
+from charbert_tf.io.writing import write_json, write_text
 
 MICRO = {
     "hidden_size": 32,

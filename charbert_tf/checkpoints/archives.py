@@ -5,8 +5,8 @@ from pathlib import Path
 
 from charbert_tf.checkpoints import foreign_files
 from charbert_tf.errors import InputError
-from charbert_tf.files.archives import entries, explaining_damage
-from charbert_tf.files.streams import open_file
+from charbert_tf.io.archives import entries, explaining_damage
+from charbert_tf.io.streams import open_file
 
 MAX_UNPACKED_BYTES = 8 * 2**30  # BERT-large with Adam's state is 4 GiB
 

@@ -5,9 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from charbert_tf.errors import InputError
-from charbert_tf.files.json_files import read_json
-from charbert_tf.files.packaged import CONFIGS_DIR
-from charbert_tf.files.versions import from_json
+from charbert_tf.io import CONFIGS_DIR
+from charbert_tf.io.json_files import from_json, read_json
 from charbert_tf.modeling.config import ModelConfig
 
 _ACTIVATIONS = {"hidden_act": ("gelu", "relu"), "cnn_activation": ("relu", "tanh")}

@@ -10,10 +10,10 @@ import safetensors.numpy
 
 from charbert_tf.checkpoints.configs import config_from_json
 from charbert_tf.checkpoints.tensors import read_tensors
-from charbert_tf.datasets.tag_schemes import tags_of_types
+from charbert_tf.data.tag_schemes import tags_of_types
 from charbert_tf.errors import InputError
-from charbert_tf.files.versions import from_json, read_versioned
-from charbert_tf.files.writing import replacing, write_json
+from charbert_tf.io.json_files import from_json, read_versioned
+from charbert_tf.io.writing import replacing, write_json
 from charbert_tf.modeling.config import ModelConfig
 from charbert_tf.settings.task_table import TASKS
 from charbert_tf.text.vocabulary_file import read_vocabulary, write_vocabulary

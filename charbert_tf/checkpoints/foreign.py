@@ -15,7 +15,7 @@ from charbert_tf.checkpoints.torch_files import read_torch_file
 from charbert_tf.checkpoints.torch_folder import FINE_TUNED_FIELD, GRAFTED_FIELD, TRAINED_LENGTH_FIELD
 from charbert_tf.checkpoints.torch_layout import from_torch_layout, has_character_cnn
 from charbert_tf.errors import InputError
-from charbert_tf.files.json_files import read_json
+from charbert_tf.io.json_files import read_json
 from charbert_tf.text.vocabulary_file import keep_ids, read_entries
 
 log = logging.getLogger(__name__)

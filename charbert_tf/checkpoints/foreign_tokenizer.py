@@ -6,7 +6,7 @@ from typing import Any
 
 from charbert_tf.checkpoints.foreign_files import TOKENIZER_CONFIG_FILE, TOKENIZER_FILE, WORDPIECES_FILE
 from charbert_tf.errors import InputError
-from charbert_tf.files.json_files import read_json
+from charbert_tf.io.json_files import read_json
 from charbert_tf.text.special import CLS, PAD, SEP, UNK
 from charbert_tf.text.vocabulary_file import keep_ids, read_entries
 

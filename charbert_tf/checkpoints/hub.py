@@ -8,7 +8,7 @@ import huggingface_hub
 from charbert_tf.checkpoints import foreign_files
 from charbert_tf.checkpoints.foreign_config import check_architecture
 from charbert_tf.errors import InputError
-from charbert_tf.files.json_files import read_json
+from charbert_tf.io.json_files import read_json
 
 log = logging.getLogger(__name__)
 

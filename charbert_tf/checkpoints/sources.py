@@ -9,8 +9,8 @@ from charbert_tf.checkpoints.folder import CONFIG_FILE, StoredModel, read_model
 from charbert_tf.checkpoints.foreign import read_foreign
 from charbert_tf.checkpoints.foreign_files import CONFIG_FILES, TF1_ENDING
 from charbert_tf.errors import InputError
-from charbert_tf.files.archives import ARCHIVE_ENDINGS, is_archive
-from charbert_tf.files.json_files import read_json
+from charbert_tf.io.archives import ARCHIVE_ENDINGS, is_archive
+from charbert_tf.io.json_files import read_json
 
 AUTHORS_MEDICAL_MODEL = "helboukkouri/character-bert-medical"
 

@@ -10,7 +10,7 @@ from charbert_tf.checkpoints import foreign_files
 from charbert_tf.checkpoints.folder import CONFIG_FILE, StoredModel
 from charbert_tf.checkpoints.foreign_config import config_to_foreign
 from charbert_tf.checkpoints.torch_layout import DECODER_BIAS, MLM_BIAS, to_torch_layout
-from charbert_tf.files.writing import replacing, write_json
+from charbert_tf.io.writing import replacing, write_json
 from charbert_tf.settings.task_table import TASKS
 from charbert_tf.text.vocabulary_file import write_vocabulary
 

@@ -9,7 +9,7 @@ import tensorflow as tf
 from charbert_tf.cli import finetune, flags, prepare, pretrain
 from charbert_tf.cli.commands import COMMANDS
 from charbert_tf.cli.next_step import next_step, without_next_steps
-from charbert_tf.datasets.sample import SAMPLE_DIR
+from charbert_tf.data.sample import SAMPLE_DIR
 from charbert_tf.settings.small_commands import DemoSettings
 
 log = logging.getLogger(__name__)

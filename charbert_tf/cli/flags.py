@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 from absl import flags
 
 from charbert_tf.errors import InputError, suggestion
-from charbert_tf.files.packaged import CONFIGS_DIR
-from charbert_tf.files.text import read_lines
+from charbert_tf.io import CONFIGS_DIR
+from charbert_tf.io.text import read_lines
 from charbert_tf.settings.base import REQUIRED, Settings
 
 S = TypeVar("S", bound=Settings)

@@ -7,12 +7,11 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
-from charbert_tf.datasets.request_items import Request
-from charbert_tf.datasets.requests import read_requests
+from charbert_tf.data.requests import Request, read_requests
 from charbert_tf.errors import InputError
-from charbert_tf.files.spreadsheets import SEPARATORS, table_lines
-from charbert_tf.files.writing import json_line, replacing
 from charbert_tf.inference.batching import batches, prompt_batches
+from charbert_tf.io.spreadsheets import SEPARATORS, table_lines
+from charbert_tf.io.writing import json_line, replacing
 from charbert_tf.progress import Progress
 from charbert_tf.settings.using import StreamSettings
 
@@ -25,7 +24,7 @@ def request_batches(settings: StreamSettings, pairs: bool = False) -> Iterator[l
     source, target = Path(settings.input_file), Path(settings.output_file)
     if "-" not in (settings.input_file, settings.output_file) and source.resolve() == target.resolve():
         raise InputError(f"{target}: --output_file would replace the input; choose another")
-    requests = read_requests(settings.input_file, settings.input_format, settings, pairs)
+    requests = read_requests(settings.input_file, settings.input_format, settings.column_flags(), pairs)
     group = batches if settings.input_file != "-" and source.is_file() else prompt_batches
     if settings.input_file == "-" and sys.stdin.isatty():
         log.info("Type a text a line. Ctrl-D ends.")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from charbert_tf.datasets.examples import Example
+from charbert_tf.data.examples import Example
 from charbert_tf.settings.using import VectorSettings
 from charbert_tf.tasks.embedding import Embedder, States
 from charbert_tf.tasks.reader import ragged_strings, strings

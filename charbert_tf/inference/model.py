@@ -8,7 +8,7 @@ import keras
 import numpy as np
 
 from charbert_tf.checkpoints.sources import open_model
-from charbert_tf.datasets.request_items import Request, is_pair, to_request
+from charbert_tf.data.requests import Request, is_pair, to_request
 from charbert_tf.errors import InputError
 from charbert_tf.inference import embeddings
 from charbert_tf.inference.batching import batches

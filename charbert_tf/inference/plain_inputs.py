@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from charbert_tf.checkpoints.folder import StoredModel
-from charbert_tf.datasets.examples import Example
+from charbert_tf.data.examples import Example
 from charbert_tf.inputs.batches import Batcher, Layout
 from charbert_tf.inputs.sequences import count_too_long, fit
 from charbert_tf.tasks.reader import strings

@@ -3,9 +3,9 @@
 import logging
 from collections.abc import Sequence
 
-from charbert_tf.datasets.examples import Example
-from charbert_tf.datasets.relations import candidate_pairs
-from charbert_tf.datasets.request_items import Request
+from charbert_tf.data.examples import Example
+from charbert_tf.data.relations import candidate_pairs
+from charbert_tf.data.requests import Request
 from charbert_tf.tasks.predictor import Predictor
 from charbert_tf.tasks.scores import Prediction
 

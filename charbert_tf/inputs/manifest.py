@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from charbert_tf.errors import InputError
-from charbert_tf.files.json_files import read_json
-from charbert_tf.files.versions import from_json, read_versioned
-from charbert_tf.files.writing import write_json
+from charbert_tf.io.json_files import from_json, read_json, read_versioned
+from charbert_tf.io.writing import write_json
 from charbert_tf.text.vocabulary_file import read_vocabulary, vocabulary_hash
 
 FORMAT_VERSION = 1

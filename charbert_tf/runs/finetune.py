@@ -11,8 +11,7 @@ from typing import Any
 from charbert_tf.checkpoints.folder import StoredModel, read_model
 from charbert_tf.checkpoints.sources import AUTHORS_MEDICAL_MODEL
 from charbert_tf.checkpoints.weights import load_weights, report_loading
-from charbert_tf.datasets.examples import Splits
-from charbert_tf.datasets.fingerprints import fingerprint
+from charbert_tf.data.examples import Splits, fingerprint
 from charbert_tf.errors import InputError
 from charbert_tf.runs.heads import trained_head, with_head
 from charbert_tf.runs.scoring import report_cuts, score_splits
@@ -150,8 +149,8 @@ def _keep_own_scores(folder: RunFolder, sha256: dict[str, str], data: Splits) ->
 
 
 def read_splits(settings: FinetuneSettings, labels: Sequence[str] | None = None) -> Splits:
-    reader = importlib.import_module(f"charbert_tf.datasets.{TASKS[settings.task].reader}")
-    data: Splits = reader.read(settings, labels)
+    reader = importlib.import_module(f"charbert_tf.data.{TASKS[settings.task].reader}")
+    data: Splits = reader.read(settings.data_files(), labels)
     place = settings.data_dir or "the files given"
     if settings.do_train and not data.train:
         raise InputError(f"{place}: there is no training set; --nodo_train scores an existing model")

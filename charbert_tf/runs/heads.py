@@ -4,7 +4,7 @@ import dataclasses
 import statistics
 
 from charbert_tf.checkpoints.folder import FineTuned, StoredModel
-from charbert_tf.datasets.examples import Splits
+from charbert_tf.data.examples import Splits
 from charbert_tf.errors import InputError
 from charbert_tf.settings.finetune import FinetuneSettings
 from charbert_tf.settings.task_table import TASKS

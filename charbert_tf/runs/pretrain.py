@@ -11,7 +11,7 @@ from charbert_tf.checkpoints.folder import StoredModel
 from charbert_tf.checkpoints.weights import load_weights, report_loading
 from charbert_tf.errors import InputError
 from charbert_tf.inputs.manifest import Prepared, open_prepared
-from charbert_tf.inputs.paths import as_path
+from charbert_tf.io.paths import as_path
 from charbert_tf.runs.starting import starting_model
 from charbert_tf.settings.base import differences
 from charbert_tf.settings.pretrain import PretrainSettings

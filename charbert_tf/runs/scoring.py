@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from charbert_tf.datasets.examples import Example, Splits
-from charbert_tf.datasets.fingerprints import fingerprint
-from charbert_tf.files.json_files import read_jsonl
-from charbert_tf.files.writing import json_line, write_json, write_text
+from charbert_tf.data.examples import Example, Splits, fingerprint
+from charbert_tf.io.json_files import read_jsonl
+from charbert_tf.io.writing import json_line, write_json, write_text
 from charbert_tf.progress import Progress
 from charbert_tf.tasks.answering import Answering
 from charbert_tf.tasks.predictor import Predictor

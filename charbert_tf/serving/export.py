@@ -4,7 +4,7 @@ from pathlib import Path
 
 import tensorflow as tf
 
-from charbert_tf.files.writing import replacing
+from charbert_tf.io.writing import replacing
 from charbert_tf.serving.warm_up import write_warm_up
 from charbert_tf.tasks.reader import Reader
 

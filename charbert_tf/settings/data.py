@@ -1,7 +1,9 @@
 """Where a task's files are, and which of their columns hold what."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
+from charbert_tf.data.columns import ColumnFlags
+from charbert_tf.data.split_files import DataFiles
 from charbert_tf.settings.base import Settings, setting
 
 
@@ -12,6 +14,9 @@ class ColumnSettings(Settings):
     text_column: str | None = setting(None, "The column or field of the text.", may_change=True)
     text_pair_column: str | None = setting(None, "The column or field of the second text.", may_change=True)
     id_column: str | None = setting(None, "The column or field that names an example.", may_change=True)
+
+    def column_flags(self) -> ColumnFlags:
+        return ColumnFlags(self.text_column, self.text_pair_column, self.id_column)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,3 +34,6 @@ class DataSettings(ColumnSettings):
     label_column: str | None = setting(
         None, "The column or field of the label, score or tag: a name, or a number from 1.", may_change=True
     )
+
+    def data_files(self) -> DataFiles:
+        return DataFiles(**{field.name: getattr(self, field.name) for field in fields(DataFiles)})

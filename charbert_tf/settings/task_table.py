@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 
 class TaskEntry(NamedTuple):
-    reader: str  # the module of charbert_tf.datasets that has its `read`
+    reader: str  # the module of charbert_tf.data that has its `read`
     kind: str  # its head, in charbert_tf.tasks.kinds
     best_by: str  # the dev figure that picks the epoch to keep
     negative_label: str | None = None  # the class that no average counts
@@ -13,15 +13,15 @@ class TaskEntry(NamedTuple):
 
 
 TASKS = {
-    "ddi": TaskEntry("ddi", "classification", "f1", "DDI-false", ("@DRUG$", "@DRUG-DRUG$")),
+    "ddi": TaskEntry("corpora.ddi", "classification", "f1", "DDI-false", ("@DRUG$", "@DRUG-DRUG$")),
     "chemprot": TaskEntry(
-        "chemprot", "classification", "f1", "false", ("@CHEMICAL$", "@GENE$", "@CHEM-GENE$")
+        "corpora.chemprot", "classification", "f1", "false", ("@CHEMICAL$", "@GENE$", "@CHEM-GENE$")
     ),
-    "i2b2": TaskEntry("i2b2", "tagging", "f1"),
-    "mednli": TaskEntry("mednli", "classification", "accuracy"),
-    "clinicalsts": TaskEntry("clinicalsts", "regression", "pearson"),
+    "i2b2": TaskEntry("corpora.i2b2", "tagging", "f1"),
+    "mednli": TaskEntry("corpora.mednli", "classification", "accuracy"),
+    "clinicalsts": TaskEntry("corpora.clinicalsts", "regression", "pearson"),
     "classification": TaskEntry("classification", "classification", "f1"),
     "regression": TaskEntry("regression", "regression", "pearson"),
     "ner": TaskEntry("ner", "tagging", "f1"),
-    "squad": TaskEntry("squad", "answering", "f1", max_seq_length=384),
+    "squad": TaskEntry("formats.squad", "answering", "f1", max_seq_length=384),
 }

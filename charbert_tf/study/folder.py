@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from charbert_tf.errors import InputError
-from charbert_tf.files.versions import read_versioned
-from charbert_tf.files.writing import write_json
+from charbert_tf.io.json_files import read_versioned
+from charbert_tf.io.writing import write_json
 from charbert_tf.settings.study import StudySettings
 from charbert_tf.training.run_folder import RunFolder, changes_since
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from charbert_tf.datasets.examples import Example
+from charbert_tf.data.examples import Example
 from charbert_tf.settings.task_table import TASKS
 from charbert_tf.study.ensembles import sureness
 from charbert_tf.tasks.answer_metrics import answer_scores

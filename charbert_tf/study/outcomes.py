@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from charbert_tf.errors import InputError
-from charbert_tf.files.json_files import read_jsonl
+from charbert_tf.io.json_files import read_jsonl
 from charbert_tf.study.folder import Run, StudyFolder, noisy_predictions, planned_runs
 from charbert_tf.training.answer_key import AnswerKey, read_answer_key
 from charbert_tf.training.run_folder import RunFolder

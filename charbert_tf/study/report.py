@@ -7,7 +7,7 @@ from typing import Any
 
 import jinja2
 
-from charbert_tf.files.writing import write_json, write_text
+from charbert_tf.io.writing import write_json, write_text
 from charbert_tf.study import plots
 from charbert_tf.study.findings import average_significance, findings
 from charbert_tf.study.outcomes import read_outcomes

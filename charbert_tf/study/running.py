@@ -9,10 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from charbert_tf.checkpoints.sources import AUTHORS_MEDICAL_MODEL, open_model
-from charbert_tf.datasets.examples import Splits
-from charbert_tf.datasets.fingerprints import fingerprint
+from charbert_tf.data.examples import Splits, fingerprint
 from charbert_tf.errors import InputError
-from charbert_tf.files.locks import FolderInUse
+from charbert_tf.io.writing import FolderInUse
 from charbert_tf.runs.finetune import finetune_on, read_splits
 from charbert_tf.runs.scoring import predict_and_score
 from charbert_tf.settings.study import StudySettings

@@ -13,7 +13,7 @@ import tokenizers
 
 from charbert_tf.checkpoints.sources import open_model
 from charbert_tf.errors import InputError
-from charbert_tf.files.writing import write_json, write_text
+from charbert_tf.io.writing import write_json, write_text
 from charbert_tf.settings.study import VocabularySettings
 from charbert_tf.study import plots
 from charbert_tf.text.special import CLS, MASK, PAD, SEP, UNK

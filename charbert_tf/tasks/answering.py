@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from charbert_tf.datasets.examples import Example
+from charbert_tf.data.examples import Example
 from charbert_tf.errors import InputError
 from charbert_tf.inputs.sequences import NUM_SPECIAL_TOKENS, Sequences, columns, with_special_tokens
 from charbert_tf.inputs.windows import Windows, cut_windows

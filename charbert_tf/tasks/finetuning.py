@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from charbert_tf.checkpoints.folder import StoredModel
 from charbert_tf.checkpoints.weights import weights_of
-from charbert_tf.datasets.examples import Splits
+from charbert_tf.data.examples import Splits
 from charbert_tf.inputs.batches import Layout
 from charbert_tf.inputs.frozen_words import FrozenWords
 from charbert_tf.inputs.sequences import Sequences

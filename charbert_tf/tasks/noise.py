@@ -6,7 +6,7 @@ import random
 import re
 from collections.abc import Sequence
 
-from charbert_tf.datasets.examples import Answer, Example
+from charbert_tf.data.examples import Answer, Example
 from charbert_tf.text.misspellings import misspell
 
 # An entity marker such as @DRUG$, a special token, or else a word.

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import tensorflow as tf
 
 from charbert_tf.checkpoints.folder import StoredModel
-from charbert_tf.datasets.examples import Example
+from charbert_tf.data.examples import Example
 from charbert_tf.modeling.networks import Classifier, TokenClassifier
 from charbert_tf.progress import Progress
 from charbert_tf.tasks.reader import TEXTS, Reader, strings

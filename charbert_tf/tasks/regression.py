@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
-from charbert_tf.datasets.examples import Example
+from charbert_tf.data.examples import Example
 from charbert_tf.tasks.reader import Outputs
 from charbert_tf.tasks.scores import Prediction
 from charbert_tf.tasks.whole_texts import WholeTextPredictor

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
-from charbert_tf.datasets.examples import Example
+from charbert_tf.data.examples import Example
 from charbert_tf.settings.task_table import TASKS
 from charbert_tf.tasks.answer_metrics import answer_scores
 from charbert_tf.tasks.metrics import correlations, entity_scores, label_scores

@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from charbert_tf.checkpoints.folder import StoredModel
-from charbert_tf.datasets.examples import Example
+from charbert_tf.data.examples import Example
 from charbert_tf.inputs.sequences import NUM_SPECIAL_TOKENS, Sequences, columns, with_special_tokens
 from charbert_tf.inputs.windows import cut_windows, home_reads
 from charbert_tf.tasks.entity_decoding import decode

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import tensorflow as tf
 
 from charbert_tf.checkpoints.folder import StoredModel
-from charbert_tf.datasets.examples import Example
+from charbert_tf.data.examples import Example
 from charbert_tf.inputs.sequences import Sequences, count_too_long, fit
 from charbert_tf.tasks.predictor import Predictor
 from charbert_tf.tasks.reader import strings

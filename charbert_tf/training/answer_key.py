@@ -4,10 +4,10 @@ import dataclasses
 from dataclasses import dataclass
 from pathlib import Path
 
-from charbert_tf.datasets.examples import Answer, Example, Splits
+from charbert_tf.data.examples import Answer, Example, Splits
 from charbert_tf.errors import InputError
-from charbert_tf.files.versions import read_versioned
-from charbert_tf.files.writing import json_line, write_text
+from charbert_tf.io.json_files import read_versioned
+from charbert_tf.io.writing import json_line, write_text
 from charbert_tf.settings.task_table import TASKS
 
 FORMAT_VERSION = 1

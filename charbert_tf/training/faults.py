@@ -8,8 +8,7 @@ from contextlib import ExitStack, contextmanager
 import tensorflow as tf
 
 from charbert_tf.errors import InputError
-from charbert_tf.files.locks import locked
-from charbert_tf.files.writing import explaining_no_room, mend
+from charbert_tf.io.writing import explaining_no_room, locked, mend
 from charbert_tf.training.hardware import Hardware
 from charbert_tf.training.run_folder import RunFolder
 

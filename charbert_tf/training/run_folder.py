@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from charbert_tf.errors import InputError
-from charbert_tf.files.versions import read_versioned
-from charbert_tf.files.writing import write_json
+from charbert_tf.io.json_files import read_versioned
+from charbert_tf.io.writing import write_json
 from charbert_tf.settings.base import Settings, differences
 
 log = logging.getLogger(__name__)

@@ -14,8 +14,8 @@ import safetensors.numpy
 
 from charbert_tf.checkpoints.tensors import read_tensors
 from charbert_tf.errors import InputError
-from charbert_tf.files.versions import check_version
-from charbert_tf.files.writing import replacing
+from charbert_tf.io.json_files import check_version
+from charbert_tf.io.writing import replacing
 
 log = logging.getLogger(__name__)
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from xml.etree.ElementTree import Element
 
-from charbert_tf.files.xml_files import read_records
+from charbert_tf.io.xml_files import read_records
 from data_prep.formats.source import Reading, Source
 
 _WITHOUT_PROSE = {

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 
 from charbert_tf.errors import InputError
-from charbert_tf.files.json_files import parse_jsonl
-from charbert_tf.files.tables import Table, stream_table
+from charbert_tf.io.json_files import parse_jsonl
+from charbert_tf.io.tables import Table, stream_table
 from data_prep.formats.source import Reading, Source
 from data_prep.formats.wikipedia import unescaped
 from data_prep.passages import paragraphs

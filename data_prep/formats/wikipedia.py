@@ -9,7 +9,7 @@ from mwparserfromhell import nodes
 from mwparserfromhell.wikicode import Wikicode
 
 from charbert_tf.errors import InputError
-from charbert_tf.files.xml_files import read_records
+from charbert_tf.io.xml_files import read_records
 from data_prep.formats.source import Reading, Source
 
 _ESCAPE = re.compile("&(amp|lt|gt|quot);")

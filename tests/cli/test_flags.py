@@ -7,7 +7,7 @@ import pytest
 
 from charbert_tf.cli import flags
 from charbert_tf.cli.commands import COMMANDS
-from charbert_tf.files.packaged import CONFIGS_DIR
+from charbert_tf.io import CONFIGS_DIR
 from charbert_tf.settings.finetune import FinetuneSettings
 from charbert_tf.settings.prepare import PrepareSettings
 from charbert_tf.settings.pretrain import PretrainSettings

@@ -7,7 +7,7 @@ from collections import Counter
 
 import pytest
 
-from charbert_tf.datasets.sample import SAMPLE_DIR
+from charbert_tf.data.sample import SAMPLE_DIR
 from charbert_tf.errors import InputError
 from data_prep import corpus
 from data_prep.corpus import regrouped

@@ -9,8 +9,8 @@ import pytest
 import tensorflow as tf
 
 from charbert_tf.inputs.manifest import open_prepared
-from charbert_tf.inputs.paths import as_path
 from charbert_tf.inputs.shards import read_shard
+from charbert_tf.io.paths import as_path
 from data_prep import parts, stages, word_counts
 
 BEAM = "--runner=FnApiRunner"  # DirectRunner would fetch Prism

@@ -16,8 +16,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from charbert_tf.errors import InputError
-from charbert_tf.files import xml_files
-from charbert_tf.files.tables import stream_table
+from charbert_tf.io import xml_files
+from charbert_tf.io.tables import stream_table
 from data_prep.corpus_files import find_files
 from data_prep.formats.wikipedia import prose_of
 from data_prep.placeholders import replace_placeholders

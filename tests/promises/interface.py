@@ -8,7 +8,7 @@ from pathlib import Path
 import charbert_tf
 from charbert_tf.cli.commands import COMMANDS
 from charbert_tf.cli.flags import usage
-from charbert_tf.files.packaged import CONFIGS_DIR
+from charbert_tf.io import CONFIGS_DIR
 
 
 def assert_listed(name, lines):

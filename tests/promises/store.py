@@ -13,9 +13,9 @@ from unittest import mock
 import keras
 
 import charbert_tf
-from charbert_tf.datasets.sample import SAMPLE_DIR
-from charbert_tf.files.json_files import read_json
-from charbert_tf.files.writing import write_json, write_text
+from charbert_tf.data.sample import SAMPLE_DIR
+from charbert_tf.io.json_files import read_json
+from charbert_tf.io.writing import write_json, write_text
 from charbert_tf.training import snapshots
 from tests.promises.stored_outputs import COMMANDS, model_outputs, record_outputs, study_outputs
 from tests.trained import MICRO, run_command

@@ -5,7 +5,7 @@ import shutil
 import pytest
 from sklearn.metrics import f1_score
 
-from charbert_tf.datasets.sample import SAMPLE_DIR
+from charbert_tf.data.sample import SAMPLE_DIR
 
 
 def results(run):

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from charbert_tf.datasets.examples import Example
+from charbert_tf.data.examples import Example
 from charbert_tf.study.ensembles import VOTES, leave_one_out
 from charbert_tf.study.findings import average_significance
 from charbert_tf.study.mistakes import mistakes

@@ -8,7 +8,7 @@ import pytest
 import tensorflow as tf
 from scipy.special import softmax
 
-from charbert_tf.datasets.tag_schemes import tags_of_types
+from charbert_tf.data.tag_schemes import tags_of_types
 from charbert_tf.tasks.entity_decoding import decode
 from charbert_tf.tasks.metrics import spans, well_formed
 

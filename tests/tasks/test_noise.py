@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from charbert_tf.checkpoints.folder import read_model
-from charbert_tf.datasets.examples import Answer, Example, Splits
+from charbert_tf.data.examples import Answer, Example, Splits
 from charbert_tf.runs.heads import with_head
 from charbert_tf.settings.finetune import FinetuneSettings
 from charbert_tf.tasks.finetuning import FineTuning

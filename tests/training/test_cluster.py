@@ -12,7 +12,7 @@ import tensorflow as tf
 
 from charbert_tf.checkpoints.folder import read_model
 from charbert_tf.checkpoints.weights import load_weights
-from charbert_tf.datasets.examples import Example
+from charbert_tf.data.examples import Example
 from charbert_tf.errors import InputError
 from charbert_tf.inputs.manifest import open_prepared
 from charbert_tf.inputs.shards import shuffled_batches

@@ -8,8 +8,7 @@ import pytest
 import tensorflow as tf
 
 from charbert_tf.checkpoints.folder import read_model
-from charbert_tf.files.locks import locked
-from charbert_tf.files.writing import mend
+from charbert_tf.io.writing import locked, mend
 from charbert_tf.tasks.pretraining import Pretraining
 from charbert_tf.training import snapshots
 from charbert_tf.training.faults import guarded

@@ -1,0 +1,1 @@
+"""A module for each named data set, with its `read`."""

@@ -1,0 +1,121 @@
+"""Questions in the JSON of SQuAD 1.1 and 2.0."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from charbert_tf.data.examples import Answer, Example, Splits
+from charbert_tf.data.requests import checked_id
+from charbert_tf.data.split_files import DataFiles, required_files
+from charbert_tf.data.splits import RawSplit, SourcedExample, check_parts, to_splits
+from charbert_tf.errors import InputError
+from charbert_tf.io.json_files import read_json
+
+log = logging.getLogger(__name__)
+
+MAX_SHIFT = 200  # in characters; further off, the same words are more likely another mention
+
+_FEWEST_ARTICLES = 5
+_KINDS: dict[type, str] = {list: "a list", str: "a string"}
+
+
+def read(settings: DataFiles, labels: Sequence[str] | None = None) -> Splits:
+    parts = {split: _read_file(path) for split, path in required_files(settings).items()}
+    check_parts(parts, needs_training=labels is None)
+    return to_splits(parts, ())
+
+
+def _read_file(path: Path) -> RawSplit:
+    outcomes: Counter[str] = Counter()
+    rows = list(_questions(read_json(path), path, outcomes))
+    if repeated := [id_ for id_, count in Counter(row.example.id for row in rows).items() if count > 1]:
+        raise InputError(f"{path}: several questions have the id {repeated[0]!r}; give each its own")
+    if outcomes["repaired"] or outcomes["lost"]:
+        log.warning(
+            "%s: answers whose answer_start was off: %d repaired, and %d not found within %d characters.",
+            *(path, outcomes["repaired"], outcomes["lost"], MAX_SHIFT),
+        )
+    if outcomes["contradictory"]:
+        log.warning(
+            "%s: questions with is_impossible that have answers, read as answerable: %d.",
+            *(path, outcomes["contradictory"]),
+        )
+    # Empty lists of answers are also how a test set hides them.
+    if not outcomes["impossible"] and not any(row.example.answers for row in rows):
+        rows = [replace(row, example=replace(row.example, answers=None)) for row in rows]
+    if len({row.document for row in rows}) < _FEWEST_ARTICLES:
+        rows = [replace(row, document=row.example.text_pair) for row in rows]
+    return RawSplit(str(path), rows)
+
+
+def _questions(content: Any, path: Path, outcomes: Counter[str]) -> Iterator[SourcedExample]:
+    for a, article in enumerate(_field(content, "data", list, str(path)), 1):
+        document = None
+        for p, paragraph in enumerate(_field(article, "paragraphs", list, f"{path}, article {a}"), 1):
+            place = f"{path}, article {a}, paragraph {p}"
+            context = _field(paragraph, "context", str, place)
+            document = document or str(article.get("title") or context)
+            for q, entry in enumerate(_field(paragraph, "qas", list, place), 1):
+                question = _field(entry, "question", str, f"{place}, question {q}").strip()
+                id_ = checked_id(entry.get("id"), f"{path.name}:{a}.{p}.{q}", f"{place}, question {q}")
+                here = f"{place}, question {id_}"
+                if not (question and context.strip()):
+                    raise InputError(f"{here}: the {'context' if question else 'question'} is empty; fill it")
+                answers = _answers(entry, context, here, outcomes)
+                yield SourcedExample(
+                    Example(id_, question, text_pair=context, answers=answers), here, document
+                )
+
+
+def _answers(
+    entry: dict[str, Any], context: str, place: str, outcomes: Counter[str]
+) -> tuple[Answer, ...] | None:
+    flag = entry.get("is_impossible")
+    if flag is not None and str(flag).lower() not in ("true", "false", "1", "0"):
+        raise InputError(f"{place}: is_impossible is {flag!r:.60}; write true or false")
+    is_impossible = str(flag).lower() in ("true", "1")
+    outcomes["impossible"] += is_impossible
+    listed = [] if entry.get("answers") is None else _field(entry, "answers", list, place)
+    answers = []
+    for answer in listed:
+        if (text := _field(answer, "text", str, place)).strip():
+            answers.append(_located(text, _offset(answer, place), context, outcomes))
+        elif not is_impossible:
+            raise InputError(f"{place}: an answer's text is empty; fill it, or set is_impossible")
+    outcomes["contradictory"] += is_impossible and bool(answers)
+    is_unlabelled = not answers and not is_impossible and (flag is not None or entry.get("answers") is None)
+    return None if is_unlabelled else tuple(answers)
+
+
+def _offset(answer: dict[str, Any], place: str) -> int:
+    value = answer.get("answer_start")
+    if (
+        not (digits := str(value).strip().removesuffix(".0")).removeprefix("-").isdecimal()
+        or len(digits) > 12
+    ):
+        raise InputError(f"{place}: answer_start is {value!r:.60}; give the answer's offset in characters")
+    return int(digits)
+
+
+def _located(given: str, stated: int, context: str, outcomes: Counter[str]) -> Answer:
+    text = given.strip()
+    expected = stated + given.index(text)
+    if stated >= 0 and context.startswith(given, stated):
+        return Answer(text, expected)
+    nearby = range(max(0, expected - MAX_SHIFT), expected + MAX_SHIFT + 1)
+    starts = [start for start in nearby if context.startswith(text, start)]
+    outcomes["repaired" if starts else "lost"] += 1
+    return Answer(text, min(starts, key=lambda start: abs(start - expected), default=None))
+
+
+def _field(holder: Any, name: str, kind: type, place: str) -> Any:
+    if not isinstance(holder, dict) or name not in holder:
+        raise InputError(
+            f"{place}: expected an object with {name!r}; SQuAD's JSON nests data, paragraphs, qas and answers"
+        )
+    if not isinstance(holder[name], kind):
+        raise InputError(f"{place}: {name!r} must be {_KINDS[kind]}, not {holder[name]!r:.60}")
+    return holder[name]

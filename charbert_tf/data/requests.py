@@ -1,0 +1,220 @@
+"""One thing that a model is asked about, made from a string, a list or a dict, and checked."""
+
+import itertools
+import numbers
+import re
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from charbert_tf.data.columns import (
+    WORD_NAMES,
+    ColumnFlags,
+    find_columns,
+    named_columns,
+    position,
+    text_table,
+)
+from charbert_tf.data.examples import Example
+from charbert_tf.data.file_formats import format_by_name, is_json_object
+from charbert_tf.errors import InputError
+from charbert_tf.io.json_files import parse_jsonl
+from charbert_tf.io.text import SURROGATE, read_lines, read_stream_lines
+
+_USUAL_COLUMNS = ColumnFlags()
+
+_Lines = Iterator[tuple[int, str]]
+
+
+@dataclass(frozen=True)
+class Entity:
+    start: int  # in characters
+    end: int  # exclusive
+    type: str | None = None
+
+
+@dataclass(frozen=True)
+class Request:
+    example: Example
+    entities: tuple[Entity, ...] | None
+    place: str  # the file and line, for messages
+
+
+def to_request(item: Any, place: str, id: str, pairs: bool, columns: ColumnFlags = _USUAL_COLUMNS) -> Request:
+    """`pairs` says that the model takes two texts. `id` serves unless the item has its own."""
+    if isinstance(item, Mapping):
+        return _from_fields(item, place, id, pairs, columns)
+    if isinstance(item, str):
+        return Request(_from_texts(id, item, None, place, pairs), None, place)
+    if not isinstance(item, list | tuple):
+        raise InputError(f"{place}: expected a string, a list of strings or a dict, found {item!r:.60}")
+    if not pairs:
+        return Request(_from_words(id, item, place), None, place)
+    if len(item) != 2:
+        raise InputError(f"{place}: this model takes two texts, but the list has {len(item)}")
+    return Request(_from_texts(id, item[0], item[1], place, pairs), None, place)
+
+
+def is_pair(item: Any) -> bool:
+    """Where no model says whether it takes pairs."""
+    if isinstance(item, Mapping):
+        return named_columns(tuple(map(str, item)), _USUAL_COLUMNS, (), "").text_pair is not None
+    return not isinstance(item, str)
+
+
+def checked_text(value: Any, what: str, place: str) -> str:
+    if not isinstance(value, str):
+        raise InputError(f"{place}: {what} must be a string, not {value!r:.60}")
+    if match := SURROGATE.search(value):
+        raise InputError(
+            f"{place}: {what} has a lone surrogate at character {match.start()}, which is not Unicode text; "
+            "decode the text anew"
+        )
+    return str(value)
+
+
+def checked_id(value: Any, default: str, place: str) -> str:
+    if isinstance(value, numbers.Real) and not isinstance(value, bool):
+        return str(value)
+    return default if value is None else checked_text(value, "the id", place) or default
+
+
+def _from_fields(item: Mapping[Any, Any], place: str, id: str, pairs: bool, names: ColumnFlags) -> Request:
+    header, values = tuple(map(str, item)), list(item.values())
+
+    def value(at: int | None) -> Any:
+        return None if at is None else values[at]
+
+    columns = named_columns(header, names, (), place)
+    id = checked_id(value(columns.id), id, place)
+    words, spans = value(position(header, WORD_NAMES)), value(position(header, ("entities",)))
+    # Beside a text, words are its tokenization. They serve unless something refers to the text itself.
+    needs_text = pairs or spans is not None or names.text is not None
+    if words is not None and not (needs_text and columns.text is not None):
+        _check_count_of_texts(value(columns.text_pair), place, pairs)
+        if pairs:
+            raise InputError(f"{place}: this model takes two texts, not words; give text and text_pair")
+        example = _from_words(id, words, place)
+    elif columns.text is None:
+        raise InputError(
+            f"{place}: no `text` or `words` among the fields ({', '.join(header):.200}); "
+            "rename one, or name it with --text_column"
+        )
+    else:
+        example = _from_texts(id, value(columns.text), value(columns.text_pair), place, pairs)
+    return Request(example, None if spans is None else _entities(spans, example.text, place), place)
+
+
+def _from_texts(id: str, text: Any, second: Any, place: str, pairs: bool) -> Example:
+    text = checked_text(text, "the text", place)
+    _check_count_of_texts(second, place, pairs)
+    return Example(id, text, text_pair=checked_text(second, "the second text", place) if pairs else None)
+
+
+def _check_count_of_texts(second: Any, place: str, pairs: bool) -> None:
+    if pairs and second is None:
+        raise InputError(
+            f"{place}: this model takes two texts, but the second is missing; "
+            "give text and text_pair, or question and context"
+        )
+    if not pairs and second not in (None, ""):
+        raise InputError(f"{place}: this model takes one text, but there is a second; remove it")
+
+
+def _from_words(id: str, words: Any, place: str) -> Example:
+    if not isinstance(words, list | tuple):
+        raise InputError(f"{place}: the words must be a list of strings, not {words!r:.60}")
+    checked = tuple(checked_text(word, f"word {number}", place) for number, word in enumerate(words, 1))
+    return Example(id, " ".join(checked), words=checked)
+
+
+def _entities(spans: Any, text: str, place: str) -> tuple[Entity, ...]:
+    if not isinstance(spans, list | tuple):
+        raise InputError(f"{place}: the entities must be a list, not {spans!r:.60}")
+    return tuple(_entity(span, text, f"{place}, entity {number}") for number, span in enumerate(spans, 1))
+
+
+def _entity(span: Any, text: str, place: str) -> Entity:
+    if isinstance(span, list | tuple) and len(span) in (2, 3):
+        span = dict(zip(("start", "end", "type"), span, strict=False))
+    if not isinstance(span, Mapping):
+        raise InputError(
+            f'{place}: expected {{"start", "end", "type"}} or [start, end, type], not {span!r:.60}'
+        )
+    start, end, kind = span.get("start"), span.get("end"), span.get("type")
+    start, end = _offset(start, "start", place), _offset(end, "end", place)
+    if not 0 <= start < end <= len(text):
+        raise InputError(
+            f"{place}: {start} to {end} is not a span of this {len(text)}-character text; "
+            "count characters from 0, with the end left out"
+        )
+    if span.get("text", text[start:end]) != text[start:end]:
+        raise InputError(
+            f"{place}: {start} to {end} is {text[start:end]!r:.60}, not {span['text']!r:.60}; "
+            "count characters from 0, with the end left out"
+        )
+    return Entity(start, end, None if kind is None else checked_text(kind, "the type", place))
+
+
+def _offset(value: Any, what: str, place: str) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+        raise InputError(f"{place}: the {what} must be a whole number, not {value!r:.60}")
+    return int(value)
+
+
+def read_requests(name: str, input_format: str, columns: ColumnFlags, pairs: bool) -> Iterator[Request]:
+    """`name` is a path or "-". Only a table is read whole before its first request comes."""
+    if input_format == "words" and pairs:
+        raise InputError("--input_format=words: this model takes two texts; use text, jsonl or table")
+    is_piped = name == "-"
+    name = "standard input" if is_piped else name
+    lines = read_stream_lines(sys.stdin.buffer, name) if is_piped else read_lines(Path(name))
+    if input_format == "auto":
+        input_format, lines = _evident_format(name, lines, may_wait=not is_piped)
+
+    if input_format == "table":
+        yield from _table_requests(lines, name, columns, pairs)
+    elif input_format == "jsonl":
+        for number, record in parse_jsonl(lines, name):
+            yield to_request(record, f"{name}, line {number}", str(number), pairs, columns)
+    else:
+        for number, line in lines:
+            place = f"{name}, line {number}"
+            item = re.findall(r"[^ \t]+", line) if input_format == "words" else line
+            yield to_request(_two_texts(line, place) if pairs else item, place, str(number), pairs)
+
+
+def _evident_format(name: str, lines: _Lines, may_wait: bool) -> tuple[str, _Lines]:
+    if by_name := format_by_name(name):
+        return by_name, lines
+    seen = []
+    for number, line in lines:
+        seen.append((number, line))
+        if line.strip() or not may_wait:
+            break
+    return "jsonl" if seen and is_json_object(seen[-1][1]) else "text", itertools.chain(seen, lines)
+
+
+def _two_texts(line: str, place: str) -> list[str]:
+    texts = line.split("\t") if line.strip() else ["", ""]
+    if len(texts) != 2:
+        raise InputError(
+            f"{place}: this model takes two texts with one tab between them, "
+            f"but the line has {len(texts) - 1} tabs; mend it, or use --input_format=table or jsonl"
+        )
+    return texts
+
+
+def _table_requests(
+    lines: Iterable[tuple[int, str]], name: str, names: ColumnFlags, pairs: bool
+) -> Iterator[Request]:
+    table = text_table(lines, name, names)
+    if not table.rows:
+        return
+    columns = find_columns(table, name, names)
+    positions = {"text": columns.text, "text_pair": columns.text_pair, "id": columns.id}
+    for row in table.rows:
+        fields = {role: row.cells[at] for role, at in positions.items() if at is not None}
+        yield to_request(fields, f"{name}, line {row.line}", str(row.line), pairs)

@@ -1,1 +1,0 @@
-"""Reading and writing users' files. Knows no task and no tensor."""

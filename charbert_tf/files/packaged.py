@@ -1,8 +1,0 @@
-"""Where the model sizes and flagfiles are: inside the package once installed, beside it in a checkout."""
-
-from pathlib import Path
-
-_PACKAGE_DIR = Path(__file__).resolve().parents[1]
-CONFIGS_DIR = (
-    _PACKAGE_DIR / "configs" if (_PACKAGE_DIR / "configs").is_dir() else _PACKAGE_DIR.parent / "configs"
-)

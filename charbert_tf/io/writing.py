@@ -1,0 +1,121 @@
+"""Writes files and folders whole, then renames them, so that nobody ever reads half of one."""
+
+import errno
+import fcntl
+import json
+import logging
+import os
+import shutil
+import socket
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from charbert_tf.errors import InputError
+
+_LINE_ENDS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_NO_ROOM_CURE = "what was saved before is intact, so make room and run the command again"
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yields a scratch path to make a file or a folder at. It becomes `path` if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
+    try:
+        with explaining_no_room(path):
+            yield scratch
+        if scratch.is_dir() and path.is_dir():
+            # A rename cannot land on a folder that holds files.
+            outgoing = scratch.with_suffix(".old")
+            path.rename(outgoing)
+            scratch.rename(path)
+            _remove(outgoing)
+        else:
+            scratch.replace(path)
+    finally:
+        _remove(scratch)
+
+
+def mend(folder: Path) -> None:
+    """Undoes what processes that were killed while `replacing` left in `folder`. None may be at work."""
+    for outgoing in folder.glob(".*.????????.old"):
+        path = folder / Path(outgoing.stem).stem[1:]
+        if not path.exists():
+            outgoing.rename(path)
+        _remove(outgoing)
+    for scratch in folder.glob(".*.????????.partial"):
+        _remove(scratch)
+
+
+@contextmanager
+def explaining_no_room(path: Path) -> Iterator[None]:
+    """Each library reports a full disk with an exception of its own. This raises OSError for all."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, OSError) and _NO_ROOM_CURE in str(
+            error
+        ):  # by an inner block, which knew the file
+            raise
+        if number := next((number for number in _NO_ROOM if os.strerror(number) in str(error)), None):
+            raise OSError(number, f"{os.strerror(number)}; {_NO_ROOM_CURE}", str(path)) from None
+        raise
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", newline="\n")
+
+
+def write_json(path: Path, value: Any) -> None:
+    write_text(path, json.dumps(value, indent=2, ensure_ascii=False) + "\n")
+
+
+def json_line(value: Any) -> str:
+    """Also escapes the characters that JSON allows but many readers take for the end of a line."""
+    line = json.dumps(value, ensure_ascii=False)
+    return (line if line.isascii() else line.translate(_LINE_ENDS)) + "\n"
+
+
+class FolderInUse(InputError):
+    """By another process."""
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """The system drops the lock with its process, however that ends, so none is ever stale."""
+    is_new, path = not folder.exists(), folder / ".lock"
+    folder.mkdir(parents=True, exist_ok=True)
+    with path.open("a+", encoding="utf-8") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            file.seek(0)
+            raise FolderInUse(
+                f"{folder} is in use by {file.read(200) or 'another process'}; "
+                "wait for that, or choose a new --output_dir"
+            ) from None
+        except OSError as error:  # some cluster file systems have no locks
+            log.warning("%s cannot be locked (%s), so start no second run in it", folder, error.strerror)
+        file.truncate(0)
+        file.write(f"process {os.getpid()} on {socket.gethostname()}")
+        file.flush()
+        try:
+            yield
+        finally:
+            if is_new and list(folder.iterdir()) == [path]:  # a refused command leaves nothing behind
+                path.unlink()
+                folder.rmdir()
