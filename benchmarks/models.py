@@ -3,7 +3,7 @@
 import dataclasses
 
 from benchmarks.work import DdiWork, Work
-from charbert_tf.checkpoints.folder import FineTuned, StoredModel
+from charbert_tf.checkpoints.folder import HeadConfig, StoredModel
 from charbert_tf.modeling.config import ModelConfig
 from charbert_tf.settings.task_table import TASKS
 
@@ -17,5 +17,5 @@ def encoder(work: Work, contestant: str) -> StoredModel:
 
 
 def classifier(work: DdiWork, contestant: str, max_seq_length: int) -> StoredModel:
-    head = FineTuned("ddi", work.labels, max_seq_length, TASKS["ddi"].markers)
+    head = HeadConfig("ddi", work.labels, max_seq_length, TASKS["ddi"].markers)
     return dataclasses.replace(encoder(work, contestant), fine_tuned=head)

@@ -12,7 +12,7 @@ from benchmarks.work import DdiWork
 from charbert_tf.checkpoints.folder import write_model
 from charbert_tf.checkpoints.weights import weights_of
 from charbert_tf.inference.batching import batches
-from charbert_tf.serving.export import SIGNATURE, export_model
+from charbert_tf.inference.export import SIGNATURE, export_model
 from charbert_tf.tasks.classification import Classification
 
 _TEXTS_A_REQUEST = 32

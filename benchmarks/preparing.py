@@ -5,7 +5,7 @@ from pathlib import Path
 from benchmarks.measuring import Timing, take_turns
 from benchmarks.settings import BenchmarkSettings
 from charbert_tf.data.sample import SAMPLE_DIR
-from charbert_tf.settings.prepare import PrepareSettings
+from charbert_tf.settings.data import PrepareSettings
 from data_prep.prepare import prepare
 
 

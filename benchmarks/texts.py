@@ -12,24 +12,22 @@ import tensorflow as tf
 
 from benchmarks.settings import BenchmarkSettings
 from benchmarks.work import DdiWork, PretrainingWork
+from charbert_tf.batching.sequences import NUM_SPECIAL_TOKENS, truncate
 from charbert_tf.checkpoints.configs import read_size
 from charbert_tf.checkpoints.hub import fetch
 from charbert_tf.data.corpora import ddi
 from charbert_tf.data.examples import Example, Splits
 from charbert_tf.data.split_files import DataFiles
 from charbert_tf.errors import InputError
-from charbert_tf.inputs import records
-from charbert_tf.inputs.masking import apply_masks
-from charbert_tf.inputs.sequences import NUM_SPECIAL_TOKENS, truncate
-from charbert_tf.inputs.shards import shuffled_batches
 from charbert_tf.io.text import read_lines
 from charbert_tf.io.writing import write_text
-from charbert_tf.settings.corpus import CorpusSettings
-from charbert_tf.settings.prepare import PrepareSettings
+from charbert_tf.pretraining import records
+from charbert_tf.pretraining.masking import apply_masks
+from charbert_tf.pretraining.records import shuffled_batches
+from charbert_tf.settings.data import CorpusSettings, PrepareSettings
 from charbert_tf.settings.task_table import TASKS
 from charbert_tf.text.tokenizer import Tokenizer
-from charbert_tf.text.vocabulary import Vocabulary
-from charbert_tf.text.vocabulary_file import read_vocabulary
+from charbert_tf.text.vocabulary import Vocabulary, read_vocabulary
 from data_prep.corpus import read_documents
 from data_prep.prepare import prepare
 

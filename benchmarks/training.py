@@ -11,19 +11,18 @@ from benchmarks import models
 from benchmarks.arithmetic import matmul_rate, training_operations
 from benchmarks.measuring import Timing, pretraining_timing, seconds, take_turns
 from benchmarks.work import DdiWork, PretrainingWork
+from charbert_tf.batching.batches import Layout
 from charbert_tf.data.examples import Example, Splits
-from charbert_tf.inputs.batches import Layout
-from charbert_tf.inputs.manifest import Prepared, open_prepared
-from charbert_tf.settings.finetune import FinetuneSettings
-from charbert_tf.settings.pretrain import PretrainSettings
+from charbert_tf.finetuning.objective import FineTuningObjective
+from charbert_tf.pretraining.objective import PretrainingObjective
+from charbert_tf.pretraining.records import Prepared, open_prepared
 from charbert_tf.settings.task_table import TASKS
-from charbert_tf.tasks.finetuning import FineTuning
-from charbert_tf.tasks.pretraining import Pretraining
-from charbert_tf.tasks.task import Task
-from charbert_tf.training.feed import Feed
-from charbert_tf.training.hardware import Hardware, find_hardware
+from charbert_tf.settings.training import FinetuneSettings, PretrainSettings
+from charbert_tf.training.devices import Hardware, find_hardware
+from charbert_tf.training.input_pipeline import InputPipeline
+from charbert_tf.training.objective import Objective
 from charbert_tf.training.optimizers import AdamW, Lamb
-from charbert_tf.training.updater import Updater
+from charbert_tf.training.train_step import TrainStep
 
 _PAPERS_VOCABULARY = 100_000
 _RATE = 1e-5
@@ -44,10 +43,10 @@ def pretrain(work: PretrainingWork, contestant: str) -> Timing:
     data = open_prepared(work.records / ("wordpiece" if is_wordpiece else "ours"))
     hardware = find_hardware(settings)
     with hardware.building(0):
-        task = Pretraining(
+        task = PretrainingObjective(
             models.encoder(work, contestant), data if is_wordpiece else _widened(data), settings
         )
-    updater, turns = Updater(task, Lamb(), hardware, 1, 0), len(work.words)
+    updater, turns = TrainStep(task, Lamb(), hardware, 1, 0), len(work.words)
     iterator = _feed(task, hardware, contestant, turns)
     # The gradients are summed, as they are on the way to a real update.
     sums = [tf.Variable(tf.zeros(weight.shape)) for weight in task.network.trainable_variables]
@@ -87,12 +86,12 @@ def finetune(work: DdiWork, contestant: str) -> Timing:
     hardware = find_hardware(settings)
     with hardware.building(0):
         task = _InOrder(models.classifier(work, contestant, length), Splits(examples, [], []), settings)
-    updater, iterator = Updater(task, AdamW(), hardware, 1, 0), _feed(task, hardware, contestant, turns)
+    updater, iterator = TrainStep(task, AdamW(), hardware, 1, 0), _feed(task, hardware, contestant, turns)
     timing = take_turns(lambda step: float(updater(iterator, step, _RATE)["loss"]), range(turns), work.words)
     return _with_efficiency(timing, task, hardware, contestant)
 
 
-class _InOrder(FineTuning):
+class _InOrder(FineTuningObjective):
     """The examples are shuffled already, and alike for every contestant."""
 
     def draw(self, first_step: int) -> Iterator[np.ndarray]:
@@ -106,9 +105,9 @@ def _widened(data: Prepared) -> Prepared:
     return dataclasses.replace(data, vocabulary=vocabulary, frequencies=data.frequencies + [0] * more)
 
 
-def _feed(task: Task, hardware: Hardware, contestant: str, turns: int) -> Any:
+def _feed(task: Objective, hardware: Hardware, contestant: str, turns: int) -> Any:
     layout = Layout(contestant != "plain", task.max_seq_length if hardware.xla else None)
-    return Feed(task, hardware.strategy, 1, layout, range(turns)).iterator
+    return InputPipeline(task, hardware.strategy, 1, layout, range(turns)).iterator
 
 
 def _input_seconds(iterator: Any) -> float:
@@ -116,7 +115,7 @@ def _input_seconds(iterator: Any) -> float:
     return seconds(list, iterator) / _BATCHES_FED
 
 
-def _with_efficiency(timing: Timing, task: Task, hardware: Hardware, contestant: str) -> Timing:
+def _with_efficiency(timing: Timing, task: Objective, hardware: Hardware, contestant: str) -> Timing:
     """The same batches are made again, to be counted."""
     if contestant != "wordpiece":
         _, *batches = _feed(task, hardware, contestant, len(timing.turns) + 1)

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from charbert_tf.settings.prepare import PrepareSettings
+from charbert_tf.settings.data import PrepareSettings
 from data_prep.corpus import Document
 
 _FEWEST_HELD_OUT = 2  # a random pair takes two documents

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from charbert_tf.errors import InputError
-from charbert_tf.settings.corpus import INPUT_FORMATS, CorpusSettings
+from charbert_tf.settings.data import INPUT_FORMATS, CorpusSettings
 from data_prep.corpus_files import Text, texts_in
 from data_prep.corpus_formats import LONGEST_LIKELY_SENTENCE, guess_format
 from data_prep.formats import READERS

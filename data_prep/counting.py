@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from charbert_tf.errors import InputError
 from charbert_tf.progress import Progress
-from charbert_tf.settings.corpus import CorpusSettings
+from charbert_tf.settings.data import CorpusSettings
 from charbert_tf.text.words import split_words
 from data_prep.corpus import Document, read_documents
 from data_prep.corpus_files import find_files

@@ -9,7 +9,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from charbert_tf.settings.prepare import PrepareSettings
+from charbert_tf.settings.data import PrepareSettings
 from data_prep.tokenized import TokenizedText
 
 _SPECIAL_TOKENS_OF_A_PAIR = 3  # [CLS] and two [SEP]

@@ -11,19 +11,19 @@ from pathlib import Path
 from typing import Any
 
 from charbert_tf.errors import InputError
-from charbert_tf.inputs.manifest import (
+from charbert_tf.io.paths import GfilePath, as_path, remove_tree
+from charbert_tf.io.writing import locked, mend, write_json
+from charbert_tf.pretraining.records import (
     FREQUENCIES_FILE,
     MANIFEST_FILE,
     VOCABULARY_FILE,
     Manifest,
     open_prepared,
 )
-from charbert_tf.io.paths import GfilePath, as_path, remove_tree
-from charbert_tf.io.writing import locked, mend, write_json
 from charbert_tf.settings.base import differences
-from charbert_tf.settings.prepare import PrepareSettings
+from charbert_tf.settings.data import PrepareSettings
 from charbert_tf.text.special import CLS, MASK, SEP, UNK
-from charbert_tf.text.vocabulary_file import read_vocabulary, vocabulary_hash, write_vocabulary
+from charbert_tf.text.vocabulary import read_vocabulary, vocabulary_hash, write_vocabulary
 from data_prep import stages
 from data_prep.corpus_files import find_files
 from data_prep.parts import Part, into_parts

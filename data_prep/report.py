@@ -1,6 +1,6 @@
 """Tells what a prepared folder holds."""
 
-from charbert_tf.inputs.manifest import Manifest
+from charbert_tf.pretraining.records import Manifest
 
 
 def describe(manifest: Manifest) -> str:

@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from charbert_tf.inputs.masking import draw_masks
-from charbert_tf.inputs.records import COMPRESSION, Records, serialize
 from charbert_tf.io.writing import replacing
-from charbert_tf.settings.prepare import PrepareSettings
+from charbert_tf.pretraining.masking import draw_masks
+from charbert_tf.pretraining.records import COMPRESSION, Records, serialize
+from charbert_tf.settings.data import PrepareSettings
 from charbert_tf.text.characters import MAX_WORD_BYTES
 from charbert_tf.text.special import CLS, SEP
 from charbert_tf.text.tokenizer import Tokenizer

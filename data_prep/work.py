@@ -13,7 +13,7 @@ from typing import Any
 
 from charbert_tf.io.paths import remove_tree
 from charbert_tf.io.writing import write_text
-from charbert_tf.settings.prepare import PrepareSettings
+from charbert_tf.settings.data import PrepareSettings
 from data_prep.corpus import BROKEN_FILES
 from data_prep.parts import Part, digest
 

@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from charbert_tf.checkpoints import foreign_files
+from charbert_tf.checkpoints.converters import files as foreign_files
 from charbert_tf.errors import InputError
 from charbert_tf.io.archives import entries, explaining_damage
 from charbert_tf.io.streams import open_file

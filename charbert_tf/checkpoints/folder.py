@@ -5,18 +5,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import ml_dtypes  # noqa: F401  (importing it teaches NumPy bfloat16)
 import numpy as np
 import safetensors.numpy
+from safetensors import SafetensorError, safe_open
 
 from charbert_tf.checkpoints.configs import config_from_json
-from charbert_tf.checkpoints.tensors import read_tensors
 from charbert_tf.data.tag_schemes import tags_of_types
 from charbert_tf.errors import InputError
 from charbert_tf.io.json_files import from_json, read_versioned
 from charbert_tf.io.writing import replacing, write_json
 from charbert_tf.modeling.config import ModelConfig
 from charbert_tf.settings.task_table import TASKS
-from charbert_tf.text.vocabulary_file import read_vocabulary, write_vocabulary
+from charbert_tf.text.vocabulary import read_vocabulary, write_vocabulary
 
 FORMAT_VERSION = 1
 CONFIG_FILE = "config.json"
@@ -27,7 +28,7 @@ _SHORTEST_SEQUENCE = 8
 
 
 @dataclass(frozen=True)
-class FineTuned:
+class HeadConfig:
     """What a fine-tuned model's head was trained for."""
 
     task: str
@@ -52,7 +53,7 @@ class StoredModel:
     do_lower_case: bool
     mlm_vocabulary: tuple[str, ...] | None = None  # what a character model's MLM head scores
     wordpieces: tuple[str, ...] | None = None  # a wordpiece model's input, and its MLM head's output
-    fine_tuned: FineTuned | None = None
+    fine_tuned: HeadConfig | None = None
     trained_length: int | None = None  # the longest sequences it was pre-trained on here, if it began here
     grafted: bool = False  # its CNN was fitted to a wordpiece table, and has not been pre-trained since
 
@@ -70,8 +71,8 @@ class StoredModel:
         return any(name.startswith(f"{part}/") for name in self.weights)
 
 
-def fine_tuned_from_json(fields: Any, source: Path) -> FineTuned:
-    fine_tuned = from_json(FineTuned, fields, source)
+def head_config_from_json(fields: Any, source: Path) -> HeadConfig:
+    fine_tuned = from_json(HeadConfig, fields, source)
     if fine_tuned.task not in TASKS:
         raise InputError(f"{source}: the task {fine_tuned.task!r} is unknown here; upgrade charbert-tf")
     labels = fine_tuned.labels
@@ -120,7 +121,21 @@ def read_model(folder: Path) -> StoredModel:
         description["do_lower_case"],
         mlm_vocabulary=read_vocabulary(folder / _MLM_VOCABULARY_FILE) if has_word_head else None,
         wordpieces=None if config.reads_characters else read_vocabulary(folder / _WORDPIECES_FILE),
-        fine_tuned=fine_tuned_from_json(fine_tuned, path) if fine_tuned else None,
+        fine_tuned=head_config_from_json(fine_tuned, path) if fine_tuned else None,
         trained_length=length_from_json(description, "trained_length", path),
         grafted=description.get("grafted") is True,
     )
+
+
+def read_tensors(path: Path) -> tuple[dict[str, np.ndarray], dict[str, str]]:
+    """The tensors by name, and the file's metadata."""
+    try:
+        with safe_open(path, "numpy") as file:
+            names = file.keys()
+            return {name: file.get_tensor(name) for name in names}, file.metadata() or {}
+    except FileNotFoundError:
+        raise InputError(f"{path}: no such file") from None
+    except SafetensorError as error:
+        raise InputError(f"{path}: cut off, or not a safetensors file ({error})") from None
+    except (TypeError, AttributeError) as error:
+        raise InputError(f"{path}: it holds a type of number that NumPy lacks ({error})") from None

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import huggingface_hub
 
-from charbert_tf.checkpoints import foreign_files
-from charbert_tf.checkpoints.foreign_config import check_architecture
+from charbert_tf.checkpoints.converters import files as foreign_files
+from charbert_tf.checkpoints.converters.config import check_architecture
 from charbert_tf.errors import InputError
 from charbert_tf.io.json_files import read_json
 

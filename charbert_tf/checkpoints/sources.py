@@ -5,9 +5,9 @@ import tempfile
 from pathlib import Path
 
 from charbert_tf.checkpoints.archives import unpack
+from charbert_tf.checkpoints.converters import read_foreign
+from charbert_tf.checkpoints.converters.files import CONFIG_FILES, TF1_ENDING
 from charbert_tf.checkpoints.folder import CONFIG_FILE, StoredModel, read_model
-from charbert_tf.checkpoints.foreign import read_foreign
-from charbert_tf.checkpoints.foreign_files import CONFIG_FILES, TF1_ENDING
 from charbert_tf.errors import InputError
 from charbert_tf.io.archives import ARCHIVE_ENDINGS, is_archive
 from charbert_tf.io.json_files import read_json

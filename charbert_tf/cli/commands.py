@@ -3,13 +3,17 @@
 from typing import NamedTuple
 
 from charbert_tf.settings.base import Settings
-from charbert_tf.settings.finetune import FinetuneSettings
-from charbert_tf.settings.graft import GraftSettings
-from charbert_tf.settings.prepare import PrepareSettings
-from charbert_tf.settings.pretrain import PretrainSettings
-from charbert_tf.settings.small_commands import ConvertSettings, DemoSettings, ExportSettings
+from charbert_tf.settings.data import PrepareSettings
+from charbert_tf.settings.inference import (
+    ConvertSettings,
+    DemoSettings,
+    EmbedSettings,
+    ExportSettings,
+    FillMaskSettings,
+    StreamSettings,
+)
 from charbert_tf.settings.study import ReportSettings, StudySettings, VocabularySettings
-from charbert_tf.settings.using import EmbedSettings, FillMaskSettings, StreamSettings
+from charbert_tf.settings.training import FinetuneSettings, GraftSettings, PretrainSettings
 
 
 class Command(NamedTuple):

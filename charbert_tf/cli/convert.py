@@ -1,12 +1,12 @@
 import logging
 from pathlib import Path
 
+from charbert_tf.checkpoints.converters.pytorch import write_torch_folder
 from charbert_tf.checkpoints.folder import write_model
 from charbert_tf.checkpoints.sources import open_model
-from charbert_tf.checkpoints.torch_folder import write_torch_folder
 from charbert_tf.cli.next_step import next_finetune
 from charbert_tf.errors import InputError
-from charbert_tf.settings.small_commands import ConvertSettings
+from charbert_tf.settings.inference import ConvertSettings
 
 log = logging.getLogger(__name__)
 

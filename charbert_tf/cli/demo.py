@@ -10,7 +10,7 @@ from charbert_tf.cli import finetune, flags, prepare, pretrain
 from charbert_tf.cli.commands import COMMANDS
 from charbert_tf.cli.next_step import next_step, without_next_steps
 from charbert_tf.data.sample import SAMPLE_DIR
-from charbert_tf.settings.small_commands import DemoSettings
+from charbert_tf.settings.inference import DemoSettings
 
 log = logging.getLogger(__name__)
 

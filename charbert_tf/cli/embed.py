@@ -4,11 +4,10 @@ from pathlib import Path
 
 from charbert_tf.checkpoints.sources import open_model
 from charbert_tf.cli.streaming import request_batches, write_rows
-from charbert_tf.inference.embedding_files import features_row, write_npz
-from charbert_tf.inference.embeddings import Embedded, embed
-from charbert_tf.inference.parts import Parts
+from charbert_tf.inference.embeddings import Embedded, embed, features_row, write_npz
+from charbert_tf.inference.model import Parts
 from charbert_tf.io.writing import replacing
-from charbert_tf.settings.using import EmbedSettings
+from charbert_tf.settings.inference import EmbedSettings
 
 
 def run(settings: EmbedSettings) -> None:

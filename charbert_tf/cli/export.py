@@ -4,9 +4,9 @@ from pathlib import Path
 
 from charbert_tf.checkpoints.sources import open_model
 from charbert_tf.errors import InputError
-from charbert_tf.inference.parts import Parts
-from charbert_tf.serving.export import export_model, next_version
-from charbert_tf.settings.small_commands import ExportSettings
+from charbert_tf.inference.export import export_model, next_version
+from charbert_tf.inference.model import Parts
+from charbert_tf.settings.inference import ExportSettings
 
 log = logging.getLogger(__name__)
 

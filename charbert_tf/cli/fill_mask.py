@@ -3,8 +3,8 @@ from collections.abc import Iterator
 
 from charbert_tf.checkpoints.sources import open_model
 from charbert_tf.cli.streaming import Row, request_batches, write_rows
-from charbert_tf.inference.parts import Parts
-from charbert_tf.settings.using import FillMaskSettings
+from charbert_tf.inference.model import Parts
+from charbert_tf.settings.inference import FillMaskSettings
 
 log = logging.getLogger(__name__)
 

@@ -2,8 +2,8 @@ import logging
 from typing import Any
 
 from charbert_tf.cli.next_step import next_step
-from charbert_tf.runs.finetune import SMALL_MODEL_ADVICE, finetune
-from charbert_tf.settings.finetune import FinetuneSettings
+from charbert_tf.finetuning.run import SMALL_MODEL_ADVICE, finetune
+from charbert_tf.settings.training import FinetuneSettings
 
 log = logging.getLogger(__name__)
 

@@ -1,8 +1,8 @@
 import logging
 
 from charbert_tf.cli.next_step import next_finetune
-from charbert_tf.runs.graft import graft
-from charbert_tf.settings.graft import GraftSettings
+from charbert_tf.grafting.run import graft
+from charbert_tf.settings.training import GraftSettings
 
 log = logging.getLogger(__name__)
 

@@ -1,12 +1,12 @@
 from charbert_tf.checkpoints.sources import open_model
 from charbert_tf.cli.streaming import request_batches, write_rows
 from charbert_tf.inference.predictions import Predictions
-from charbert_tf.settings.using import StreamSettings
-from charbert_tf.tasks.kinds import trained_predictor
+from charbert_tf.settings.inference import StreamSettings
+from charbert_tf.tasks.kinds import load_task
 
 
 def run(settings: StreamSettings) -> None:
-    predictor = trained_predictor(open_model(settings.init_checkpoint), settings.init_checkpoint)
+    predictor = load_task(open_model(settings.init_checkpoint), settings.init_checkpoint)
     predictions = Predictions(predictor, settings.batch_size)
     rows = (
         [{"id": request.example.id, **row} for request, row in zip(batch, predictions(batch), strict=True)]

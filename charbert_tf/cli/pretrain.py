@@ -1,8 +1,8 @@
 import logging
 
 from charbert_tf.cli.next_step import next_finetune
-from charbert_tf.runs.pretrain import pretrain
-from charbert_tf.settings.pretrain import PretrainSettings
+from charbert_tf.pretraining.run import pretrain
+from charbert_tf.settings.training import PretrainSettings
 
 log = logging.getLogger(__name__)
 

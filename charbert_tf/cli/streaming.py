@@ -13,7 +13,7 @@ from charbert_tf.inference.batching import batches, prompt_batches
 from charbert_tf.io.spreadsheets import SEPARATORS, table_lines
 from charbert_tf.io.writing import json_line, replacing
 from charbert_tf.progress import Progress
-from charbert_tf.settings.using import StreamSettings
+from charbert_tf.settings.inference import StreamSettings
 
 log = logging.getLogger(__name__)
 

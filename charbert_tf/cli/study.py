@@ -3,7 +3,7 @@ from pathlib import Path
 
 from charbert_tf.cli import report
 from charbert_tf.settings.study import ReportSettings, StudySettings
-from charbert_tf.study.running import run_study
+from charbert_tf.study.run import run_study
 
 log = logging.getLogger(__name__)
 

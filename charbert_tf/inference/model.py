@@ -1,27 +1,40 @@
 """`charbert_tf.load`, and what it returns."""
 
+import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import keras
 import numpy as np
 
+from charbert_tf.batching.batches import Batcher, Layout
+from charbert_tf.batching.pipeline import strings
+from charbert_tf.batching.sequences import count_too_long, fit
+from charbert_tf.checkpoints.folder import StoredModel
 from charbert_tf.checkpoints.sources import open_model
+from charbert_tf.checkpoints.weights import load_weights
+from charbert_tf.data.examples import Example
 from charbert_tf.data.requests import Request, is_pair, to_request
 from charbert_tf.errors import InputError
 from charbert_tf.inference import embeddings
 from charbert_tf.inference.batching import batches
+from charbert_tf.inference.embedder import Embedder
 from charbert_tf.inference.embeddings import Embedding
-from charbert_tf.inference.filling import Candidates
-from charbert_tf.inference.parts import Parts
-from charbert_tf.inference.plain_inputs import plain_inputs
+from charbert_tf.inference.fill_mask import Candidates, MaskFiller
 from charbert_tf.inference.predictions import Predictions
-from charbert_tf.settings.using import VectorSettings
+from charbert_tf.modeling.backbone import Backbone
+from charbert_tf.settings.inference import VectorSettings
+from charbert_tf.tasks.kinds import load_task
+from charbert_tf.tasks.task import Task
 from charbert_tf.text.special import MASK
+from charbert_tf.text.tokenizer import Tokenizer
 
 # A text; its words; a pair of texts, for a model of pairs; or a dict as a JSONL row has it.
 Text: TypeAlias = str | Sequence[str] | Mapping[str, Any]
+
+log = logging.getLogger(__name__)
 
 
 def load(source: str | os.PathLike[str]) -> "Model":
@@ -32,7 +45,7 @@ def load(source: str | os.PathLike[str]) -> "Model":
 class Model:
     """Made by `load`. Every method keeps the order of its inputs, and raises `InputError` on a bad one."""
 
-    def __init__(self, parts: Parts) -> None:
+    def __init__(self, parts: "Parts") -> None:
         self._parts = parts
 
     @property
@@ -106,3 +119,60 @@ def _listed(texts: Iterable[Text]) -> list[Text]:
 
 def _requests(items: Sequence[Text], pairs: bool) -> Iterator[Request]:
     return (to_request(item, f"texts[{index}]", str(index), pairs) for index, item in enumerate(items))
+
+
+class Parts:
+    def __init__(self, stored: StoredModel, source: str, window: int | None = None) -> None:
+        """`window` is the most tokens that the embedder reads at once."""
+        self.stored, self.source = stored, source
+        self._window = window or stored.trained_length or stored.config.max_position_embeddings
+        stored.check_length(self._window)
+        if not stored.has("backbone"):
+            raise InputError(f"{source}: it holds no encoder weights")
+        # Built now, so that a damaged model is refused on loading.
+        self._predictor = load_task(stored, source) if stored.is_fine_tuned else None
+        self.backbone = self._predictor.network.backbone if self._predictor else Backbone(stored.config)
+        if not self._predictor:
+            load_weights(self.backbone, stored.weights, source)
+
+    @cached_property
+    def tokenizer(self) -> Tokenizer:
+        return Tokenizer(self.stored.do_lower_case, self.stored.wordpieces)
+
+    @cached_property
+    def embedder(self) -> Embedder:
+        _require_tensorflow()
+        return Embedder(self.stored, self.backbone, self._window)
+
+    @cached_property
+    def filler(self) -> MaskFiller:
+        return MaskFiller(self.stored, self.source, self.embedder)
+
+    @property
+    def predictor(self) -> Task:
+        _require_tensorflow()
+        return self._predictor or load_task(self.stored, self.source)  # which refuses
+
+
+def _require_tensorflow() -> None:
+    if (backend := keras.backend.backend()) != "tensorflow":
+        raise InputError(
+            f"Keras runs on {backend}, where only `backbone` and `preprocess` work; "
+            "set KERAS_BACKEND=tensorflow"
+        )
+
+
+def plain_inputs(
+    model: StoredModel, tokenizer: Tokenizer, examples: Sequence[Example], width: int | None
+) -> dict[str, np.ndarray]:
+    length = model.config.max_position_embeddings if width is None else width
+    model.check_length(length)
+    texts = [tokenizer(strings([example.text for example in examples]))]
+    if examples and examples[0].text_pair is not None:
+        texts.append(tokenizer(strings([example.text_pair for example in examples])))
+    if cut := count_too_long(texts, length):
+        log.warning("%d texts were cut to %d tokens", cut, length)
+    batch = Batcher(model.config, tokenizer.wordpieces, Layout(fast=False))(*fit(texts, length))
+    arrays = {name: batch[name].numpy() for name in ("input_ids", "segment_ids")}
+    spare = (width or 0) and length - arrays["segment_ids"].shape[1]
+    return {name: np.pad(ids, [(0, 0), (0, spare), (0, 0)][: ids.ndim]) for name, ids in arrays.items()}

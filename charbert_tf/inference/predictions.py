@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from charbert_tf.data.examples import Example
 from charbert_tf.data.relations import candidate_pairs
 from charbert_tf.data.requests import Request
-from charbert_tf.tasks.predictor import Predictor
 from charbert_tf.tasks.scores import Prediction
+from charbert_tf.tasks.task import Task
 
 log = logging.getLogger(__name__)
 
@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 class Predictions:
     """Counts, over all its calls, the texts that were too long or lacked their markers."""
 
-    def __init__(self, predictor: Predictor, batch_size: int) -> None:
+    def __init__(self, predictor: Task, batch_size: int) -> None:
         self._predictor, self._batch_size = predictor, batch_size
         self._cut = self._unmarked = 0
 

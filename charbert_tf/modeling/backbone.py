@@ -6,10 +6,10 @@ from typing import Any
 import keras
 from keras import ops
 
-from charbert_tf.modeling.blocks import Tensor, dense, embedding, layer_norm, recomputing
 from charbert_tf.modeling.character_cnn import CharacterCNN
 from charbert_tf.modeling.config import ModelConfig
-from charbert_tf.modeling.transformer import TransformerLayer
+from charbert_tf.modeling.encoders.bert import TransformerLayer
+from charbert_tf.modeling.layers import Tensor, dense, embedding, layer_norm, recomputing
 
 # Added to the score of a place that must not be seen. Its weight underflows to 0, and it fits in float16.
 _HIDDEN_SCORE = -30_000.0

@@ -6,8 +6,8 @@ from typing import Any
 import keras
 from keras import ops
 
-from charbert_tf.modeling.blocks import Tensor
 from charbert_tf.modeling.config import NUM_CHARACTER_IDS, ModelConfig
+from charbert_tf.modeling.layers import Tensor
 
 
 class Highway(keras.Layer):

@@ -1,10 +1,25 @@
 """Where a task's files are, and which of their columns hold what."""
 
+import dataclasses
 from dataclasses import dataclass, fields
+from typing import Any
 
 from charbert_tf.data.columns import ColumnFlags
 from charbert_tf.data.split_files import DataFiles
-from charbert_tf.settings.base import Settings, setting
+from charbert_tf.errors import InputError
+from charbert_tf.settings.base import REQUIRED, Settings, setting
+
+INPUT_FORMATS = {
+    "sentences": "a sentence a line, a blank line between documents",
+    "text": "raw text to split into sentences, a blank line between documents",
+    "document": "raw text, a file a document",
+    "jsonl": "a JSON object a line, each a document",
+    "table": "CSV or TSV, a row a document",
+    "wikiextractor": "WikiExtractor's <doc> form",
+    "mediawiki": "a MediaWiki dump",
+    "pubmed": "PubMed XML",
+    "jats": "PMC articles in JATS XML",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,3 +52,114 @@ class DataSettings(ColumnSettings):
 
     def data_files(self) -> DataFiles:
         return DataFiles(**{field.name: getattr(self, field.name) for field in fields(DataFiles)})
+
+
+@dataclass(frozen=True, kw_only=True)
+class CorpusSettings(Settings):
+    input_format: str = setting(
+        "auto",
+        "auto tells each file's own. " + " ".join(f"{name}: {form}." for name, form in INPUT_FORMATS.items()),
+        choices=("auto", *INPUT_FORMATS),
+    )
+    text_field: tuple[str, ...] = setting(
+        ("text",),
+        "The JSONL field or table column with the text. Of several, the first that is there.",
+        alias="text_column",
+    )
+    language: str = setting("en", "The language code, for splitting sentences.")
+    full_text: bool = setting(False, "Read the bodies of PMC articles too, and not only their abstracts.")
+    placeholders: str = setting(
+        "keep",
+        "What becomes of MIMIC's [**Last Name 12**] and ___. word leaves its kind: name, date, hospital...",
+        choices=("keep", "remove", "word"),
+    )
+    skip_broken_files: bool = setting(
+        False, "Go on past a broken file, naming and counting it. What came before the damage is kept."
+    )
+
+
+@dataclass(frozen=True)
+class Masking:
+    max_predictions_per_seq: int
+    masked_lm_prob: float = 0.15
+    mask_token_prob: float = 0.8
+    random_word_prob: float = 0.1
+    do_whole_word_mask: bool = False
+
+    def __post_init__(self) -> None:
+        if self.mask_token_prob + self.random_word_prob > 1 + 1e-9:
+            raise InputError(
+                f"--mask_token_prob={self.mask_token_prob} and --random_word_prob={self.random_word_prob} "
+                "add up to more than 1"
+            )
+
+
+@dataclass(frozen=True, kw_only=True)
+class MaskingSettings(Settings):
+    """Left unset, each is BERT's in preparation, and what the records were made with in pre-training."""
+
+    masked_lm_prob: float | None = setting(None, "The share of words to predict (0.15).", above=0, at_most=1)
+    max_predictions_per_seq: int | None = setting(
+        None, "The most words to predict in an example (20 at length 128, 80 at 512).", at_least=1
+    )
+    mask_token_prob: float | None = setting(
+        None, "The share of those words shown as [MASK] (0.8).", at_least=0, at_most=1
+    )
+    random_word_prob: float | None = setting(
+        None, "The share shown as a random word (0.1). The rest are shown as they are.", at_least=0, at_most=1
+    )
+    do_whole_word_mask: bool | None = setting(
+        None, "For wordpiece models: mask all pieces of a word at once."
+    )
+
+    def masking_flags(self) -> dict[str, Any]:
+        values = {field.name: getattr(self, field.name) for field in dataclasses.fields(Masking)}
+        return {name: value for name, value in values.items() if value is not None}
+
+    def masking(self, max_seq_length: int, stored: dict[str, Any] | None = None) -> Masking:
+        values = {field.name: stored[field.name] for field in dataclasses.fields(Masking)} if stored else {}
+        if self.masked_lm_prob is not None or not stored:
+            share = self.masked_lm_prob or Masking.masked_lm_prob
+            values["max_predictions_per_seq"] = max(1, round(max_seq_length * share * 25 / 24))
+        return Masking(**values | self.masking_flags())
+
+
+@dataclass(frozen=True, kw_only=True)
+class PrepareSettings(CorpusSettings, MaskingSettings):
+    input_file: tuple[str, ...] = setting(
+        REQUIRED, "Corpus files, folders or globs; repeat the flag or use commas.", may_change=True
+    )
+    output_dir: str = setting(REQUIRED, "Where the records go.", may_change=True)
+    document_sentences: int | None = setting(
+        None,
+        "Ignore the corpus's document breaks, and make a document of every so many sentences.",
+        at_least=2,
+    )
+    do_lower_case: bool = setting(True, "Lower the case and strip accents.")
+    max_seq_length: int = setting(128, "The most words in an example, with [CLS] and [SEP].", at_least=8)
+    mlm_vocab_size: int = setting(100_000, "How many of the commonest words can be masked.", at_least=1)
+    mlm_vocab_file: str | None = setting(None, "Take the MLM vocabulary from this file, a word a line.")
+    vocab_file: str | None = setting(None, "A BERT's vocab.txt: write records for a wordpiece model.")
+    next_sentence: bool = setting(True, "Make sentence pairs for the next-sentence objective.")
+    dupe_factor: int = setting(
+        1, "How many times to write the corpus, with other pairs and masks.", at_least=1
+    )
+    short_seq_prob: float = setting(
+        0.1, "The share of examples given a random length.", at_least=0, at_most=1
+    )
+    held_out_fraction: float = setting(
+        0.01, "The share of documents kept for evaluation.", at_least=0, at_most=0.5
+    )
+    shard_characters: int = setting(2_000_000, "About how much text goes into a shard.", at_least=1000)
+    random_seed: int = setting(12345, "The same seed gives the same records.", at_least=0, below=2**31)
+    num_workers: int | None = setting(None, "Processes to use (one a core).", at_least=1, may_change=True)
+    beam_options: str | None = setting(
+        None, "Run on Apache Beam, with these pipeline options: '--runner=FlinkRunner ...'.", may_change=True
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.vocab_file and self.mlm_vocab_file:
+            raise InputError(
+                "a wordpiece model predicts its own pieces: give --vocab_file or --mlm_vocab_file"
+            )

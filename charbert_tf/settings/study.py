@@ -6,8 +6,8 @@ from typing import ClassVar
 
 from charbert_tf.errors import InputError
 from charbert_tf.settings.base import REQUIRED, Settings, setting
-from charbert_tf.settings.corpus import CorpusSettings
-from charbert_tf.settings.finetune import FinetuneSettings
+from charbert_tf.settings.data import CorpusSettings
+from charbert_tf.settings.training import FinetuneSettings
 
 
 @dataclass(frozen=True, kw_only=True)

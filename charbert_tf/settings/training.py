@@ -3,7 +3,16 @@
 from dataclasses import dataclass
 
 from charbert_tf.errors import InputError
-from charbert_tf.settings.base import REQUIRED, Settings, setting
+from charbert_tf.settings.base import REQUIRED, Settings, setting, with_default
+from charbert_tf.settings.data import CorpusSettings, DataSettings, MaskingSettings
+from charbert_tf.settings.task_table import TASKS
+
+_KINDS_OF_A_FLAG = {
+    "negative_label": ("classification",),
+    "doc_stride": ("tagging", "answering"),
+    "max_answer_length": ("answering",),
+    "null_score_diff_threshold": ("answering",),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,3 +78,97 @@ class EncoderTrainingSettings(TrainingSettings):
         super().__post_init__()
         if self.model and self.init_checkpoint:
             raise InputError("--init_checkpoint brings its own size: leave out --model, or pass --model=")
+
+
+@dataclass(frozen=True, kw_only=True)
+class PretrainSettings(MaskingSettings, EncoderTrainingSettings):
+    input_file: str = setting(REQUIRED, "The folder that `charbert prepare` wrote.", may_change=True)
+    train_batch_size: int = with_default(TrainingSettings, "train_batch_size", 8192)
+    learning_rate: float = with_default(TrainingSettings, "learning_rate", 6e-3)
+    warmup_proportion: float = with_default(TrainingSettings, "warmup_proportion", 0.2843)
+    save_checkpoints_steps: int = with_default(TrainingSettings, "save_checkpoints_steps", 200)
+    num_train_steps: int = setting(3519, "The number of updates.", at_least=1)
+    max_seq_length: int | None = setting(None, "Refuse records of any other length.", at_least=8)
+    keep_optimizer: bool = setting(False, "Go on with the LAMB moments of the run in --init_checkpoint.")
+    masks: str = setting(
+        "fresh", "Draw masks afresh each epoch, or use the stored ones.", choices=("fresh", "stored")
+    )
+    num_sampled_words: int = setting(
+        8192, "Train on a softmax over so many words, drawn for each update; 0 for all.", at_least=0
+    )
+    max_eval_steps: int = setting(
+        100, "The most held-out batches scored at a checkpoint.", at_least=1, may_change=True
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.keep_optimizer and not self.init_checkpoint:
+            raise InputError("--keep_optimizer needs --init_checkpoint: the output_dir of the phase before")
+
+
+@dataclass(frozen=True, kw_only=True)
+class FinetuneSettings(DataSettings, EncoderTrainingSettings):
+    task: str = setting(REQUIRED, "What to learn.", choices=tuple(TASKS), alias="task_name")
+    output_dir: str = setting(
+        "", "Where the run goes (output/TASK). The same command again resumes it.", may_change=True
+    )
+    learning_rate: float = with_default(TrainingSettings, "learning_rate", 3e-5)
+    tune_embedder: str = setting(
+        "auto",
+        "What to train of the character CNN or wordpiece table. auto: a graft's projection, otherwise all.",
+        choices=("auto", "all", "projection", "none"),
+    )
+    weight_decay: float = with_default(TrainingSettings, "weight_decay", 0.1)
+    num_train_epochs: float = setting(15.0, "Passes over the training set.", above=0)
+    max_seq_length: int | None = setting(
+        None, "The most tokens read at once (128; 384 for squad; or a fine-tuned model's own).", at_least=8
+    )
+    do_lower_case: bool | None = setting(
+        None, "Lower the case and strip accents (as the model does; else yes)."
+    )
+    do_train: bool = setting(True, "Train. With --nodo_train, score an existing model.")
+    do_eval: bool = setting(True, "Score the dev set, and keep the epoch that does best on it.")
+    do_predict: bool = setting(True, "Predict the test set, and score it if it has labels.")
+    misspelling_prob: float = setting(
+        0.0, "Train with this share of words misspelt, anew for each of five epochs.", at_least=0, at_most=1
+    )
+    negative_label: str | None = setting(None, "A class that no F1 counts, such as `none`.")
+    doc_stride: int | None = setting(
+        None, "Tagging and squad: tokens from one window to the next (half a window).", at_least=1
+    )
+    max_answer_length: int | None = setting(None, "squad: the most tokens in an answer (30).", at_least=1)
+    null_score_diff_threshold: float | None = setting(
+        None,
+        "squad: give no answer if that outscores the best span by more than this "
+        "(0 if some training questions have no answer; otherwise always answer).",
+        above=-1e9,
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.output_dir:
+            object.__setattr__(self, "output_dir", f"output/{self.task}")
+        if not (self.do_train or self.do_eval or self.do_predict):
+            raise InputError("--nodo_train, --nodo_eval and --nodo_predict leave nothing to do")
+        for name, kinds in _KINDS_OF_A_FLAG.items():
+            if getattr(self, name) is not None and TASKS[self.task].kind not in kinds:
+                raise InputError(f"--{name} has no meaning for --task={self.task}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class GraftSettings(CorpusSettings, TrainingSettings):
+    init_checkpoint: str = setting(
+        REQUIRED, "The wordpiece BERT: a Hub id, a foreign checkpoint, a model folder or a run's output_dir."
+    )
+    input_file: tuple[str, ...] = setting(
+        (), "Text of your domain, whose words join the BERT's own: files, folders or globs.", may_change=True
+    )
+    max_corpus_words: int = setting(100_000, "How many of the corpus's commonest words to fit.", at_least=1)
+    cnn_features: int = setting(1024, "The number of filters.", at_least=16)
+    num_highway_layers: int = setting(1, "Highway layers after the filters.", at_least=0)
+    misspelling_prob: float = setting(0.15, "The share of words shown misspelt.", at_least=0, at_most=1)
+    num_train_steps: int = setting(800, "The number of updates.", at_least=1)
+    train_batch_size: int = setting(2048, "Words in one update, over all devices.", at_least=1)
+    learning_rate: float = with_default(TrainingSettings, "learning_rate", 6e-3)
+    save_checkpoints_steps: int = with_default(TrainingSettings, "save_checkpoints_steps", 200)
+    warmup_proportion: float = with_default(TrainingSettings, "warmup_proportion", 0.03)

@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from charbert_tf.finetuning.scoring import AnswerKey
 from charbert_tf.settings.task_table import TASKS
 from charbert_tf.tasks.metrics import spans
 from charbert_tf.tasks.scores import Prediction, task_scores
-from charbert_tf.training.answer_key import AnswerKey
 
 
 def leave_one_out(by_seed: Sequence[Sequence[Prediction]], key: AnswerKey) -> list[float]:

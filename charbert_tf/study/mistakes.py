@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from charbert_tf.data.examples import Example
+from charbert_tf.finetuning.scoring import AnswerKey
 from charbert_tf.settings.task_table import TASKS
 from charbert_tf.study.ensembles import sureness
-from charbert_tf.tasks.answer_metrics import answer_scores
 from charbert_tf.tasks.metrics import spans
+from charbert_tf.tasks.question_answering import answer_scores
 from charbert_tf.tasks.scores import Prediction
-from charbert_tf.training.answer_key import AnswerKey
 
 _NO_ENTITY = "(none)"
 _LONGEST_QUOTE = 500

@@ -9,8 +9,8 @@ import jinja2
 
 from charbert_tf.io.writing import write_json, write_text
 from charbert_tf.study import plots
-from charbert_tf.study.findings import average_significance, findings
-from charbert_tf.study.outcomes import read_outcomes
+from charbert_tf.study.folder import read_outcomes
+from charbert_tf.study.summary import average_significance, findings
 
 FORMAT_VERSION = 1
 

@@ -18,7 +18,7 @@ from charbert_tf.settings.study import VocabularySettings
 from charbert_tf.study import plots
 from charbert_tf.text.special import CLS, MASK, PAD, SEP, UNK
 from charbert_tf.text.tokenizer import Tokenizer
-from charbert_tf.text.vocabulary_file import keep_ids, read_entries, write_vocabulary
+from charbert_tf.text.vocabulary import keep_ids, read_entries, write_vocabulary
 from data_prep.counting import count_words
 
 log = logging.getLogger(__name__)

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from charbert_tf.batching.pipeline import Outputs
 from charbert_tf.data.examples import Example
-from charbert_tf.tasks.reader import Outputs
 from charbert_tf.tasks.scores import Prediction
-from charbert_tf.tasks.whole_texts import WholeTextPredictor
+from charbert_tf.tasks.task import SequenceTask
 
 
-class Classification(WholeTextPredictor):
+class Classification(SequenceTask):
     def targets(self, examples: Sequence[Example]) -> tf.Tensor:
         ids = {label: id_ for id_, label in enumerate(self.labels)}
         return tf.constant([ids[example.label or ""] for example in examples], tf.int32)

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
+from charbert_tf.batching.pipeline import Outputs
 from charbert_tf.data.examples import Example
-from charbert_tf.tasks.reader import Outputs
 from charbert_tf.tasks.scores import Prediction
-from charbert_tf.tasks.whole_texts import WholeTextPredictor
+from charbert_tf.tasks.task import SequenceTask
 
 
-class Regression(WholeTextPredictor):
+class Regression(SequenceTask):
     """The head gives standard scores, so that a scale of 0 to 1,000 is learnt like one of 0 to 5."""
 
     outputs = ("score",)

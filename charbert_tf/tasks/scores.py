@@ -5,8 +5,8 @@ from typing import Any, TypeAlias
 
 from charbert_tf.data.examples import Example
 from charbert_tf.settings.task_table import TASKS
-from charbert_tf.tasks.answer_metrics import answer_scores
 from charbert_tf.tasks.metrics import correlations, entity_scores, label_scores
+from charbert_tf.tasks.question_answering import answer_scores
 
 Prediction: TypeAlias = dict[str, Any]  # of one example, as JSON has it
 

@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from charbert_tf.batching.pipeline import WORDS, Outputs, padded, ragged_strings
+from charbert_tf.batching.sequences import NUM_SPECIAL_TOKENS, Sequences, columns, with_special_tokens
+from charbert_tf.batching.windows import cut_windows, home_reads
 from charbert_tf.checkpoints.folder import StoredModel
 from charbert_tf.data.examples import Example
-from charbert_tf.inputs.sequences import NUM_SPECIAL_TOKENS, Sequences, columns, with_special_tokens
-from charbert_tf.inputs.windows import cut_windows, home_reads
 from charbert_tf.tasks.entity_decoding import decode
-from charbert_tf.tasks.predictor import Predictor
-from charbert_tf.tasks.reader import WORDS, Outputs, padded, ragged_strings
 from charbert_tf.tasks.scores import Prediction
-from charbert_tf.tasks.spreading import placed
-from charbert_tf.tasks.task import Examples
+from charbert_tf.tasks.task import Task
 from charbert_tf.text.words import excerpts, split_words_with_offsets
+from charbert_tf.training.devices import per_device_function
+from charbert_tf.training.objective import Examples
 
 _ENTITY_FIELDS = {
     "type": "entity_types",
@@ -27,14 +27,14 @@ _ENTITY_FIELDS = {
 }
 
 
-class Tagging(Predictor):
+class Tagging(Task):
     """A word is tagged at its first token. Each word within a user's word learns one, for raw text."""
 
     reads_every_token = True
 
     def __init__(self, model: StoredModel) -> None:
         super().__init__(model)
-        self._tag_given = placed(self._tags_of_given, [WORDS])
+        self._tag_given = per_device_function(self._tags_of_given, [WORDS])
 
     def features(self, examples: Sequence[Example]) -> Examples:
         words, within = self.tokenizer.words_within(ragged_strings([example.words for example in examples]))

@@ -7,22 +7,20 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
+from charbert_tf.batching.batches import Layout
 from charbert_tf.checkpoints.folder import write_model
 from charbert_tf.errors import InputError
-from charbert_tf.inputs.batches import Layout
 from charbert_tf.progress import Progress
 from charbert_tf.settings.training import TrainingSettings
-from charbert_tf.tasks.task import Task
-from charbert_tf.training import snapshots
-from charbert_tf.training.faults import stop_requests
-from charbert_tf.training.feed import Feed
-from charbert_tf.training.hardware import Hardware
+from charbert_tf.training import checkpoints
+from charbert_tf.training.checkpoints import TrainState
+from charbert_tf.training.devices import Hardware
+from charbert_tf.training.input_pipeline import InputPipeline
 from charbert_tf.training.monitor import Monitor
-from charbert_tf.training.optimizers import AdamW
-from charbert_tf.training.run_folder import RunFolder
-from charbert_tf.training.schedule import Schedule
-from charbert_tf.training.snapshots import Position
-from charbert_tf.training.updater import Updater
+from charbert_tf.training.objective import Objective
+from charbert_tf.training.optimizers import AdamW, Schedule
+from charbert_tf.training.run_folder import RunFolder, stop_requests
+from charbert_tf.training.train_step import TrainStep
 
 log = logging.getLogger(__name__)
 
@@ -45,8 +43,8 @@ class Recipe:
 
 
 def train(
-    task: Task, recipe: Recipe, settings: TrainingSettings, hardware: Hardware, data_sha256: str
-) -> Position:
+    task: Objective, recipe: Recipe, settings: TrainingSettings, hardware: Hardware, data_sha256: str
+) -> TrainState:
     """Trains from the latest checkpoint, if there is one, to the end, and writes the model.
 
     Call it inside `faults.guarded`.
@@ -55,7 +53,7 @@ def train(
     accumulation_steps = hardware.accumulation_steps(settings, task.max_seq_length)
     with hardware.strategy.scope():
         optimizer = recipe.optimizer(decay_rate=settings.weight_decay)
-    updater = Updater(task, optimizer, hardware, accumulation_steps, settings.random_seed)
+    updater = TrainStep(task, optimizer, hardware, accumulation_steps, settings.random_seed)
     position = _resume(updater, folder, recipe)
     if not hardware.all_workers_have([position.step, settings.deciding(), data_sha256, accumulation_steps]):
         raise InputError(
@@ -78,7 +76,7 @@ def train(
     )  # fmt: skip
 
     layout = Layout(recipe.fast_path, task.max_seq_length if hardware.xla else None)
-    feed = Feed(task, hardware.strategy, accumulation_steps, layout, range(position.step, total))
+    feed = InputPipeline(task, hardware.strategy, accumulation_steps, layout, range(position.step, total))
     with (
         Progress(recipe.title, total, position.step) as progress,
         closing(Monitor(folder.tensorboard if hardware.is_chief else None, progress)) as monitor,
@@ -104,7 +102,7 @@ def train(
                     f"the loss or its gradients are not finite at step {position.step:,}. {kept}{_ADVICE}"
                 )
             if is_saved and hardware.is_chief:
-                snapshots.save(folder.checkpoints, position, updater.state(), keep=1 if last else 2)
+                checkpoints.save(folder.checkpoints, position, updater.state(), keep=1 if last else 2)
             if stopping:
                 hardware.any_worker(True)  # the others stay until the chief has saved
                 how = "and saved" if is_saved else "without saving its non-finite loss,"
@@ -115,7 +113,7 @@ def train(
     return position
 
 
-def kept_step(position: Position, recipe: Recipe) -> int:
+def kept_step(position: TrainState, recipe: Recipe) -> int:
     """The step whose weights make the run's model. Of equally good ones, the latest."""
     if not (recipe.keep_best and position.evaluations):
         return recipe.schedule.num_steps
@@ -123,7 +121,12 @@ def kept_step(position: Position, recipe: Recipe) -> int:
 
 
 def _evaluate(
-    task: Task, recipe: Recipe, hardware: Hardware, monitor: Monitor, position: Position, folder: RunFolder
+    task: Objective,
+    recipe: Recipe,
+    hardware: Hardware,
+    monitor: Monitor,
+    position: TrainState,
+    folder: RunFolder,
 ) -> bool:
     """Writes the model if it is the one to keep. False if it has diverged."""
     with hardware.strategy.scope():
@@ -139,23 +142,23 @@ def _evaluate(
     return True
 
 
-def _keep_last_good(task: Task, updater: Updater, folder: RunFolder) -> str:
-    if not (found := snapshots.latest(folder.checkpoints)):
+def _keep_last_good(task: Objective, updater: TrainStep, folder: RunFolder) -> str:
+    if not (found := checkpoints.latest(folder.checkpoints)):
         return "There is no checkpoint yet. "
-    snapshots.restore(updater.state(), found[1], folder.checkpoints)
+    checkpoints.restore(updater.state(), found[1], folder.checkpoints)
     write_model(task.stored(), path := folder.path / "last_good_model")
     return f"The weights of step {found[0].step:,} are in {path}, for --init_checkpoint. "
 
 
-def _resume(updater: Updater, folder: RunFolder, recipe: Recipe) -> Position:
-    if found := snapshots.latest(folder.checkpoints):
+def _resume(updater: TrainStep, folder: RunFolder, recipe: Recipe) -> TrainState:
+    if found := checkpoints.latest(folder.checkpoints):
         position, arrays = found
-        snapshots.restore(updater.state(), arrays, folder.checkpoints)
+        checkpoints.restore(updater.state(), arrays, folder.checkpoints)
         log.info("Resuming from step %s", f"{position.step:,}")
         return position
     if recipe.moments_from:
-        if not (found := snapshots.latest(recipe.moments_from)):
+        if not (found := checkpoints.latest(recipe.moments_from)):
             raise InputError(f"{recipe.moments_from}: it holds no checkpoint to take the optimizer from")
-        snapshots.restore(updater.optimizer_state(), found[1], recipe.moments_from)
+        checkpoints.restore(updater.optimizer_state(), found[1], recipe.moments_from)
         log.info("Keeping the optimizer's moments from %s", recipe.moments_from)
-    return Position()
+    return TrainState()

@@ -4,12 +4,17 @@
 """
 
 import math
+from dataclasses import dataclass
 from typing import Any
 
 import keras
 from keras import ops
 
-from charbert_tf.modeling.blocks import Tensor
+from charbert_tf.modeling.layers import Tensor
+
+_EMBEDDERS = ("backbone/character_cnn/", "backbone/wordpieces/")
+_PROJECTION = "backbone/character_cnn/projection/kernel"
+_UNITS_A_BLOCK = 256
 
 
 class AdamW(keras.optimizers.Optimizer):
@@ -84,3 +89,58 @@ class Lamb(AdamW):
     def _trust(self, variable: keras.Variable, update: Tensor) -> Tensor:
         weight_norm, update_norm = (ops.sqrt(ops.sum(ops.square(values))) for values in (variable, update))
         return ops.where(ops.minimum(weight_norm, update_norm) > 0, weight_norm / update_norm, 1.0)
+
+
+class Muon(AdamW):
+    def _direction(self, path: str, adam: Tensor, momentum: Tensor) -> Tensor:
+        return _evened(momentum) / 2  # about as long as Adam's step
+
+
+class FrozenEmbedder(AdamW):
+    def trains(self, path: str) -> bool:
+        return not path.startswith(_EMBEDDERS)
+
+
+class ProjectionOnly(FrozenEmbedder):
+    """Of the CNN, trains the last matrix alone, with Muon."""
+
+    def trains(self, path: str) -> bool:
+        return path == _PROJECTION or super().trains(path)
+
+    def _direction(self, path: str, adam: Tensor, momentum: Tensor) -> Tensor:
+        return _evened(momentum) * 2 if path == _PROJECTION else adam
+
+
+def _evened(momentum: Tensor) -> Tensor:
+    """Its singular vectors with about equal singular values, so that the entries are of size 1.
+
+    A large matrix goes in blocks of output units: whole, it would take longer than its gradient did.
+    """
+    units = momentum.shape[-1]
+    blocks = 1 if units % _UNITS_A_BLOCK else units // _UNITS_A_BLOCK
+    by_unit = ops.transpose(ops.reshape(momentum, (-1, units)))
+    matrices = ops.reshape(by_unit, (blocks, units // blocks, -1))  # [blocks, units, inputs]
+    is_tall = matrices.shape[1] > matrices.shape[2]
+    wide = ops.swapaxes(matrices, 1, 2) if is_tall else matrices
+    wide /= ops.sqrt(ops.sum(ops.square(wide), axis=(1, 2), keepdims=True)) + 1e-9
+    for _ in range(5):  # Newton-Schulz, with Muon's coefficients
+        gram = wide @ ops.swapaxes(wide, 1, 2)
+        wide = 3.4445 * wide + (2.0315 * (gram @ gram) - 4.775 * gram) @ wide
+    by_unit = ops.reshape(ops.swapaxes(wide, 1, 2) if is_tall else wide, (units, -1))
+    return ops.reshape(ops.transpose(by_unit), momentum.shape) * math.sqrt(wide.shape[2])
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """A linear warm-up, then `peak * (1 - step / num_steps) ** power`."""
+
+    peak: float
+    num_steps: int
+    warmup_proportion: float
+    power: float = 1.0
+
+    def __call__(self, step: int) -> float:
+        warmup_steps = round(self.warmup_proportion * self.num_steps)
+        if step < warmup_steps:
+            return self.peak * (step + 1) / warmup_steps
+        return float(self.peak * (1 - step / self.num_steps) ** self.power)

@@ -1,18 +1,32 @@
 """A run's output_dir, which belongs to one set of flags and one set of data."""
 
 import logging
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import tensorflow as tf
+
 from charbert_tf.errors import InputError
 from charbert_tf.io.json_files import read_versioned
-from charbert_tf.io.writing import write_json
+from charbert_tf.io.writing import explaining_no_room, locked, mend, write_json
 from charbert_tf.settings.base import Settings, differences
+from charbert_tf.training.devices import Hardware
 
 log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
+
+_OF_A_LOST_WORKER = (
+    tf.errors.UnavailableError,
+    tf.errors.AbortedError,
+    tf.errors.CancelledError,
+    tf.errors.DeadlineExceededError,
+)
 
 
 def changes_since(recorded: dict[str, Any], settings: Settings, data_sha256: str) -> list[str]:
@@ -87,3 +101,48 @@ class RunFolder:
     def finish(self, results: dict[str, Any]) -> None:
         """Written last: a run with results is a finished one."""
         write_json(self._results, {**results, "format_version": FORMAT_VERSION})
+
+
+@contextmanager
+def guarded(folder: RunFolder, hardware: Hardware | None = None) -> Iterator[None]:
+    """All that writes to `folder` goes inside. On a cluster every worker enters, and they leave together."""
+    with ExitStack() as stack:
+        if hardware is None or hardware.is_chief:
+            stack.enter_context(locked(folder.path))
+            for place in (folder.path, folder.checkpoints, folder.export.parent):
+                mend(place)
+        try:
+            with explaining_no_room(folder.path):  # first, since to TensorFlow a disk is a resource too
+                yield
+            if hardware:
+                hardware.any_worker(False)
+        except (tf.errors.ResourceExhaustedError, MemoryError):
+            raise InputError(
+                "out of memory; lower --micro_batch_size. Unless grafting, also try --eval_batch_size and "
+                "--recompute_activations. None changes the result, and the run goes on from its checkpoint"
+            ) from None
+        except _OF_A_LOST_WORKER:
+            if not (hardware and hardware.cluster):
+                raise
+            raise InputError(
+                "another worker has stopped; start them all again, and the run goes on from its checkpoint"
+            ) from None
+
+
+@contextmanager
+def stop_requests() -> Iterator[threading.Event]:
+    """Turns the first Ctrl-C or SIGTERM into a request to save and stop. A second Ctrl-C stops at once."""
+    stop = threading.Event()
+
+    def request(number: int, _: object) -> None:
+        if stop.is_set() and number == signal.SIGINT:  # schedulers repeat their SIGTERM
+            raise KeyboardInterrupt
+        stop.set()
+
+    handled = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    before = {number: signal.signal(number, request) for number in handled}
+    try:
+        yield stop
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

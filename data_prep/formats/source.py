@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import Literal, NamedTuple
 
-from charbert_tf.settings.corpus import CorpusSettings
+from charbert_tf.settings.data import CorpusSettings
 
 Form = Literal["sentences", "paragraphs", "wikitext"]
 

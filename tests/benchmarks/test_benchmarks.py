@@ -11,11 +11,11 @@ from benchmarks import arithmetic, contests
 from benchmarks.__main__ import dispatch
 from benchmarks.arithmetic import training_operations
 from benchmarks.measuring import _call, pretraining_timing
+from charbert_tf.batching.batches import Batcher, Layout
 from charbert_tf.data.sample import SAMPLE_DIR
 from charbert_tf.errors import InputError
-from charbert_tf.inputs.batches import Batcher, Layout
 from charbert_tf.modeling.config import ModelConfig
-from charbert_tf.modeling.networks import Classifier
+from charbert_tf.modeling.heads import Classifier
 from tests.trained import MICRO
 
 

@@ -8,7 +8,7 @@ from charbert_tf.checkpoints.hub import HubUnavailableError
 from charbert_tf.checkpoints.sources import AUTHORS_MEDICAL_MODEL, open_model
 from charbert_tf.checkpoints.weights import load_weights
 from charbert_tf.modeling.backbone import Backbone
-from charbert_tf.modeling.networks import Pretrainer
+from charbert_tf.modeling.heads import Pretrainer
 from charbert_tf.text.characters import character_ids
 
 # The start of the [CLS] vector of "hello world !", from the tests of helboukkouri/character-bert.

@@ -4,8 +4,7 @@ import zipfile
 import numpy as np
 import pytest
 
-from charbert_tf.checkpoints.torch_files import read_torch_file
-from charbert_tf.checkpoints.torch_pickle import Storage, View
+from charbert_tf.checkpoints.converters.torch_pickle import Storage, View, read_torch_file
 from charbert_tf.errors import InputError
 
 both_formats = pytest.mark.parametrize("name", ["views_zip.bin", "views_legacy.bin"])

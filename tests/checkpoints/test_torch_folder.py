@@ -4,11 +4,10 @@ import json
 import numpy as np
 import pytest
 
-from charbert_tf.checkpoints.folder import FineTuned
+from charbert_tf.checkpoints.converters.pytorch import write_torch_folder
+from charbert_tf.checkpoints.converters.torch_pickle import read_torch_file
+from charbert_tf.checkpoints.folder import HeadConfig, read_tensors
 from charbert_tf.checkpoints.sources import open_model
-from charbert_tf.checkpoints.tensors import read_tensors
-from charbert_tf.checkpoints.torch_files import read_torch_file
-from charbert_tf.checkpoints.torch_folder import write_torch_folder
 
 both_kinds = pytest.mark.parametrize("name", ["bert", "character_bert"])
 
@@ -33,7 +32,7 @@ def test_a_cased_classifier_round_trips(samples, tmp_path, name, assert_same_mod
     weights = {path: value for path, value in model.weights.items() if path.startswith("backbone/")}
     weights["classifier_head/logits/kernel"] = np.arange(24, dtype=np.float32).reshape(8, 3)
     weights["classifier_head/logits/bias"] = np.ones(3, np.float32)
-    fine_tuned = FineTuned("ddi", ("none", "advice", "effect"), 10, ("@DRUG$",))
+    fine_tuned = HeadConfig("ddi", ("none", "advice", "effect"), 10, ("@DRUG$",))
     model = dataclasses.replace(
         model, weights=weights, do_lower_case=False, mlm_vocabulary=None, fine_tuned=fine_tuned
     )

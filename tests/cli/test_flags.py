@@ -8,9 +8,8 @@ import pytest
 from charbert_tf.cli import flags
 from charbert_tf.cli.commands import COMMANDS
 from charbert_tf.io import CONFIGS_DIR
-from charbert_tf.settings.finetune import FinetuneSettings
-from charbert_tf.settings.prepare import PrepareSettings
-from charbert_tf.settings.pretrain import PretrainSettings
+from charbert_tf.settings.data import PrepareSettings
+from charbert_tf.settings.training import FinetuneSettings, PretrainSettings
 
 PLACES = ["--input_file=records", "--output_dir=run", "--init_checkpoint=model"]
 

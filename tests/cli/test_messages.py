@@ -4,9 +4,8 @@ from pathlib import Path
 import pytest
 
 from charbert_tf.cli import finetune, flags
-from charbert_tf.settings.finetune import FinetuneSettings
-from charbert_tf.settings.pretrain import PretrainSettings
-from charbert_tf.training import hardware
+from charbert_tf.settings.training import FinetuneSettings, PretrainSettings
+from charbert_tf.training import devices as hardware
 
 
 def test_many_windows_files_are_counted_and_the_next_command_can_be_pasted(charbert, tmp_path):

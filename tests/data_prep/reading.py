@@ -1,6 +1,6 @@
 from collections import Counter
 
-from charbert_tf.settings.corpus import CorpusSettings
+from charbert_tf.settings.data import CorpusSettings
 from data_prep.corpus import read_documents
 
 

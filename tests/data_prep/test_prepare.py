@@ -3,9 +3,8 @@ import json
 import pytest
 import tensorflow as tf
 
-from charbert_tf.inputs import records as schema
-from charbert_tf.inputs.manifest import open_prepared
-from charbert_tf.inputs.shards import read_shard
+from charbert_tf.batching import records as schema
+from charbert_tf.pretraining.records import open_prepared, read_shard
 
 
 def parsed(folder, shards):

@@ -8,9 +8,8 @@ from contextlib import closing
 import pytest
 import tensorflow as tf
 
-from charbert_tf.inputs.manifest import open_prepared
-from charbert_tf.inputs.shards import read_shard
 from charbert_tf.io.paths import as_path
+from charbert_tf.pretraining.records import open_prepared, read_shard
 from data_prep import parts, stages, word_counts
 
 BEAM = "--runner=FnApiRunner"  # DirectRunner would fetch Prism

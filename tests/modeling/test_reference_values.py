@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from charbert_tf.batching.batches import Batcher, Layout
 from charbert_tf.checkpoints.configs import read_size
-from charbert_tf.checkpoints.foreign_config import config_from_foreign
-from charbert_tf.checkpoints.torch_layout import from_torch_layout, to_torch_layout
+from charbert_tf.checkpoints.converters.config import config_from_foreign
+from charbert_tf.checkpoints.converters.pytorch import from_torch_layout, to_torch_layout
 from charbert_tf.checkpoints.weights import load_weights
-from charbert_tf.inputs.batches import Batcher, Layout
 from charbert_tf.modeling.backbone import Backbone, by_example
-from charbert_tf.modeling.networks import Pretrainer
+from charbert_tf.modeling.heads import Pretrainer
 
 LAYOUTS = {"plain": Layout(fast=False), "fast": Layout(), "rounded": Layout(fixed_width=32)}
 each_layout = pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)

@@ -16,7 +16,7 @@ import charbert_tf
 from charbert_tf.data.sample import SAMPLE_DIR
 from charbert_tf.io.json_files import read_json
 from charbert_tf.io.writing import write_json, write_text
-from charbert_tf.training import snapshots
+from charbert_tf.training import checkpoints
 from tests.promises.stored_outputs import COMMANDS, model_outputs, record_outputs, study_outputs
 from tests.trained import MICRO, run_command
 from tests.tuned import tagged_sentence
@@ -41,12 +41,12 @@ def run(name):
 
 
 def pretrain_and_keep_it_half_done():
-    def save_and_copy(folder, position, *more, save=snapshots.save, **options):
+    def save_and_copy(folder, position, *more, save=checkpoints.save, **options):
         save(folder, position, *more, **options)
         if position.step == COMMANDS["pretrain"]["save_checkpoints_steps"]:
             shutil.copytree(folder.parent, "half")
 
-    with mock.patch.object(snapshots, "save", save_and_copy):
+    with mock.patch.object(checkpoints, "save", save_and_copy):
         run("pretrain")
     held_out = read_json(Path("pretraining/results.json"))["held_out"]
     Path("pretraining/model").rename("character")

@@ -7,10 +7,8 @@ from pathlib import Path
 import keras
 
 import charbert_tf
-from charbert_tf.inputs.manifest import open_prepared
-from charbert_tf.inputs.records import parse
-from charbert_tf.inputs.shards import read_shard
 from charbert_tf.io.json_files import read_json
+from charbert_tf.pretraining.records import open_prepared, parse, read_shard
 
 TEXT = "The dose of azolax was given with naïve hay fever"
 COMMANDS = {

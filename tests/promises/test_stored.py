@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import safetensors.numpy
 
-from charbert_tf.checkpoints.tensors import read_tensors
+from charbert_tf.checkpoints.folder import read_tensors
 from tests.promises.stored_outputs import COMMANDS, model_outputs, record_outputs, study_outputs
 
 STORED = sorted((Path(__file__).parent / "stored").iterdir())

@@ -4,12 +4,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from charbert_tf.data.examples import Example
+from charbert_tf.finetuning.scoring import AnswerKey
 from charbert_tf.study.ensembles import VOTES, leave_one_out
-from charbert_tf.study.findings import average_significance
 from charbert_tf.study.mistakes import mistakes
 from charbert_tf.study.significance import almost_stochastic_order, violation_ratio
+from charbert_tf.study.summary import average_significance
 from charbert_tf.tasks.metrics import spans, well_formed
-from charbert_tf.training.answer_key import AnswerKey
 
 
 def test_almost_stochastic_order_is_deepsigs(reference):

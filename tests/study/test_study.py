@@ -102,7 +102,7 @@ def test_noise_in_all_splits_takes_a_run_a_level_with_the_same_slips_for_every_m
     charbert, flags, bert, tmp_path, monkeypatch
 ):
     given = []
-    monkeypatch.setattr("charbert_tf.study.running.finetune_on", lambda data, *_: given.append(data))
+    monkeypatch.setattr("charbert_tf.study.run.finetune_on", lambda data, *_: given.append(data))
     more = {"noise_splits": "all", "num_seeds": 1, "output_dir": tmp_path, "model_names": "a,b"}
     charbert("study", f"--init_checkpoint={bert}", **flags | more)
     clean, clean_too, noisy, noisy_too = given

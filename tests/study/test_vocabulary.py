@@ -3,7 +3,7 @@ import json
 import pytest
 import tokenizers
 
-from charbert_tf.inputs.manifest import open_prepared
+from charbert_tf.pretraining.records import open_prepared
 
 
 @pytest.mark.parametrize("algorithm", ["wordpiece", "bpe"])

@@ -6,8 +6,8 @@ from seqeval import metrics as seqeval
 from seqeval.scheme import IOB2
 from sklearn import metrics as sklearn
 
-from charbert_tf.tasks.answer_metrics import answer_scores
 from charbert_tf.tasks.metrics import correlations, entity_scores, label_scores, well_formed
+from charbert_tf.tasks.question_answering import answer_scores
 
 
 @pytest.mark.parametrize("negative", [None, "none"])

@@ -14,12 +14,11 @@ from charbert_tf.checkpoints.folder import read_model
 from charbert_tf.checkpoints.weights import load_weights
 from charbert_tf.data.examples import Example
 from charbert_tf.errors import InputError
-from charbert_tf.inputs.manifest import open_prepared
-from charbert_tf.inputs.shards import shuffled_batches
-from charbert_tf.settings.finetune import FinetuneSettings
+from charbert_tf.pretraining.records import open_prepared, shuffled_batches
+from charbert_tf.settings.training import FinetuneSettings
 from charbert_tf.tasks.classification import Classification
 from charbert_tf.training.cluster import Cluster, find_cluster
-from charbert_tf.training.hardware import find_hardware
+from charbert_tf.training.devices import find_hardware
 from tests.processes import assert_same_weights, outcomes, start
 
 KEY_BIAS = "backbone/layer_0/key/bias"  # its true gradient is 0, so it follows the rounding
@@ -30,9 +29,9 @@ import os, sys
 from charbert_tf.startup import start_tensorflow
 start_tensorflow()
 import tensorflow as tf
-from charbert_tf.tasks.pretraining import Pretraining
+from charbert_tf.pretraining.objective import PretrainingObjective
 from charbert_tf.training.monitor import Monitor
-examples, batch, updated = Pretraining.examples, Pretraining.batch, Monitor.updated
+examples, batch, updated = PretrainingObjective.examples, PretrainingObjective.batch, Monitor.updated
 def with_records(self, drawn, step):
     marks = {{}} if step is None else {{"mark": tf.strings.to_hash_bucket_fast(drawn, 2**62)}}
     return examples(self, drawn, step) | marks
@@ -44,7 +43,7 @@ def dying(self, step, *more, **options):
     if step == {dies_at}:
         os.kill(os.getpid(), 9)
     updated(self, step, *more, **options)
-Pretraining.examples, Pretraining.batch, Monitor.updated = with_records, noting, dying
+PretrainingObjective.examples, PretrainingObjective.batch, Monitor.updated = with_records, noting, dying
 def audit(event, arguments):
     is_write = event in ("os.rename", "os.mkdir") or (event == "open" and arguments[2] & os.O_ACCMODE)
     if is_write and "{folder}" in str(arguments[0]):
@@ -129,7 +128,7 @@ def test_a_chief_comes_first_and_a_faulty_tf_config_is_refused(monkeypatch):
 def test_fine_tuning_on_two_devices_with_uneven_last_batches_is_that_on_one(
     charbert, ddi_flags, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("charbert_tf.runs.finetune.export_model", lambda *_: None)  # slow, and not the point
+    monkeypatch.setattr("charbert_tf.finetuning.run.export_model", lambda *_: None)  # slow, and not the point
     # 400 pairs leave a last batch of one, and 80 leave three batches to score, the last of 20.
     flags = ddi_flags | {"train_batch_size": 57, "eval_batch_size": 30, "num_train_epochs": 1, "dropout": 0}
     for devices in (1, 2):

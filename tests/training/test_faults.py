@@ -9,10 +9,9 @@ import tensorflow as tf
 
 from charbert_tf.checkpoints.folder import read_model
 from charbert_tf.io.writing import locked, mend
-from charbert_tf.tasks.pretraining import Pretraining
-from charbert_tf.training import snapshots
-from charbert_tf.training.faults import guarded
-from charbert_tf.training.run_folder import RunFolder
+from charbert_tf.pretraining.objective import PretrainingObjective
+from charbert_tf.training import checkpoints
+from charbert_tf.training.run_folder import RunFolder, guarded
 from tests.processes import assert_same_weights, killed_while_saving, outcomes, start
 
 
@@ -53,16 +52,16 @@ def test_a_model_folder_caught_between_two_renames_comes_back(pretrained, tmp_pa
 
 def test_a_full_disk_is_explained_and_leaves_the_last_checkpoint(tmp_path):
     state = {"weights": tf.Variable(tf.ones(10**6))}
-    snapshots.save(tmp_path / "checkpoints", snapshots.Position(1), state, keep=1)
+    checkpoints.save(tmp_path / "checkpoints", checkpoints.TrainState(1), state, keep=1)
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (10**6, limits[1]))
     try:
         with pytest.raises(OSError, match=r"is intact.*step-000000002"), guarded(RunFolder(tmp_path)):
-            snapshots.save(tmp_path / "checkpoints", snapshots.Position(2), state, keep=1)
+            checkpoints.save(tmp_path / "checkpoints", checkpoints.TrainState(2), state, keep=1)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert len(list((tmp_path / "checkpoints").iterdir())) == 1
-    assert snapshots.latest(tmp_path / "checkpoints")[0].step == 1
+    assert checkpoints.latest(tmp_path / "checkpoints")[0].step == 1
 
 
 def test_a_folder_in_use_is_refused(charbert, pretraining_flags, corpus, tmp_path):
@@ -75,18 +74,18 @@ def test_a_folder_in_use_is_refused(charbert, pretraining_flags, corpus, tmp_pat
 def test_non_finite_losses_stop_the_run_and_replace_nothing_good(
     charbert, pretraining_flags, tmp_path, monkeypatch
 ):
-    examples = Pretraining.examples
+    examples = PretrainingObjective.examples
 
     def poisoned(self, drawn, step):
         rows = examples(self, drawn, step)
         poison = 1.0 if step is None else tf.where(step < 25, 1.0, np.nan)
         return rows | {"masked_lm_weights": rows["masked_lm_weights"] * poison}
 
-    monkeypatch.setattr(Pretraining, "examples", poisoned)
+    monkeypatch.setattr(PretrainingObjective, "examples", poisoned)
     message = charbert("pretrain", ok=False, output_dir=tmp_path, **pretraining_flags).err
     assert "Lower --learning_rate" in message
     assert f"step 20 are in {tmp_path / 'last_good_model'}" in message
-    position, saved = snapshots.latest(tmp_path / "checkpoints")
+    position, saved = checkpoints.latest(tmp_path / "checkpoints")
     assert position.step == 20
     for name, value in read_model(tmp_path / "last_good_model").weights.items():
         assert np.isfinite(value).all()
@@ -95,6 +94,8 @@ def test_non_finite_losses_stop_the_run_and_replace_nothing_good(
 
 
 def test_running_out_of_memory_names_the_flags_that_help(charbert, pretraining_flags, tmp_path, monkeypatch):
-    monkeypatch.setattr(Pretraining, "__init__", lambda *_: tf.ones([2**28, 2**28]))  # past any address space
+    monkeypatch.setattr(
+        PretrainingObjective, "__init__", lambda *_: tf.ones([2**28, 2**28])
+    )  # past any address space
     message = charbert("pretrain", ok=False, output_dir=tmp_path, **pretraining_flags).err
     assert all(flag in message for flag in ("out of memory", "--micro_batch_size", "--recompute_activations"))

@@ -2,10 +2,8 @@ import keras
 import numpy as np
 import pytest
 
-from charbert_tf.training.embedder_optimizers import Muon
-from charbert_tf.training.hardware import best_precision
-from charbert_tf.training.optimizers import AdamW, Lamb
-from charbert_tf.training.schedule import Schedule
+from charbert_tf.training.devices import best_precision
+from charbert_tf.training.optimizers import AdamW, Lamb, Muon, Schedule
 
 
 def test_lamb_equals_tensorflow_addons(reference):

@@ -1,0 +1,88 @@
+"""Remembers the character CNN's vectors from one batch to the next, for inference."""
+
+import tensorflow as tf
+
+from charbert_tf.batching.word_table import word_table
+from charbert_tf.modeling.backbone import Backbone
+
+_MAX_CACHED_VALUES = 2**25  # 128 MB: 43,690 words at base size
+
+_MAX_FROZEN_VALUES = 2**27  # 512 MB: 131,072 words of a graft
+_WORDS_AT_ONCE = 1024
+
+
+class WordCache:
+    """Emptied when it is full, and when the CNN's weights have changed by any means."""
+
+    input_name = "word_vectors"
+
+    def __init__(self, backbone: Backbone) -> None:
+        self._cnn, self._config = backbone.embedder, backbone.config
+        self._most_words = _MAX_CACHED_VALUES // self._config.hidden_size
+        absent = tf.fill([self._config.hidden_size], float("nan"))
+        self._table = tf.lookup.experimental.MutableHashTable(tf.string, tf.float32, absent, checkpoint=False)
+
+    def __call__(self, words: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """The vectors [distinct words, hidden], and where each of `words` is among them."""
+        distinct, index = tf.unique(words)
+        # A key begins with the weights' fingerprint, so no thread can ever read a vector of other weights.
+        version = self._fingerprint()
+        is_stale = tf.math.is_nan(self._table.lookup(version[None])[0, 0])
+        is_full = self.size() + tf.size(distinct, tf.int64) > self._most_words
+        tf.cond(is_stale | is_full, lambda: self._start_again(version), lambda: None)
+
+        vectors = tf.ensure_shape(self._table.lookup(version + distinct), [None, self._config.hidden_size])
+        absent = tf.where(tf.math.is_nan(vectors[:, 0]))  # [new words, 1]
+        new_words = tf.gather_nd(distinct, absent)
+
+        def completed() -> tf.Tensor:
+            groups, places = word_table(new_words, self._config.widest_filter)
+            new = tf.cast(tf.gather(self._cnn(groups), places), tf.float32)
+            self._table.insert((version + new_words)[: self._most_words], new[: self._most_words])
+            return tf.tensor_scatter_nd_update(vectors, absent, new)
+
+        return tf.cond(tf.size(new_words) > 0, completed, lambda: vectors), index
+
+    def size(self) -> tf.Tensor:
+        return tf.maximum(self._table.size() - 1, 0)
+
+    def _start_again(self, version: tf.Tensor) -> None:
+        """Leaves one entry, whose key is the fingerprint alone."""
+        tf.raw_ops.LookupTableImportV2(
+            table_handle=self._table.resource_handle,
+            keys=version[None],
+            values=tf.zeros([1, self._config.hidden_size]),
+        )
+
+    def _fingerprint(self) -> tf.Tensor:
+        each = [tf.fingerprint(tf.reshape(weight.value, [1, -1])) for weight in self._cnn.weights]
+        return tf.strings.as_string(tf.bitcast(tf.fingerprint(tf.concat(each, 1))[0], tf.int64)) + " "
+
+
+class FrozenWords:
+    """A table that never changes, so unlike a cache it gives a resumed run the very same numbers."""
+
+    input_name = "word_features"
+
+    def __init__(self, backbone: Backbone, distinct: tf.Tensor) -> None:
+        @tf.function(input_signature=[tf.TensorSpec([None], tf.string)])
+        def features(words: tf.Tensor) -> tf.Tensor:
+            groups, places = word_table(words, backbone.config.widest_filter)
+            return tf.gather(backbone.embedder.features(groups), places)
+
+        starts = range(0, len(distinct), _WORDS_AT_ONCE)
+        self._features = tf.concat([features(distinct[at : at + _WORDS_AT_ONCE]) for at in starts], 0)
+        rows = tf.lookup.KeyValueTensorInitializer(distinct, tf.range(len(distinct)))
+        self._rows = tf.lookup.StaticHashTable(rows, -1, experimental_is_anonymous=True)
+
+    @classmethod
+    def of(cls, backbone: Backbone, words: tf.Tensor) -> "FrozenWords | None":
+        """None if the table would be too large. The CNN then runs on each batch."""
+        distinct = tf.unique(words).y
+        fits = len(distinct) * backbone.embedder.num_features <= _MAX_FROZEN_VALUES
+        return cls(backbone, distinct) if fits else None
+
+    def __call__(self, words: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """The features [distinct words, features], and where each of `words` is among them."""
+        distinct, index = tf.unique(words)
+        return tf.gather(self._features, self._rows.lookup(distinct)), index

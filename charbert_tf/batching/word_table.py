@@ -1,0 +1,41 @@
+"""The distinct words of a batch, grouped by length, so that the CNN meets no repeats and little padding."""
+
+import tensorflow as tf
+
+from charbert_tf.batching.packing import round_up
+from charbert_tf.text.characters import MAX_WORD_BYTES, MAX_WORD_WIDTH, NUM_MARKERS, character_ids
+from charbert_tf.text.special import PAD
+
+_GROUP_BYTES = (MAX_WORD_BYTES, 15, 9, 5)  # the longest word of each group
+# In a table of rounded size, the sixteenths that each group and those before it take. English leaves
+# room to spare in the wide groups, which shorter words fill.
+_SIXTEENTHS = (1, 6, 12, 16)
+
+
+def word_table(
+    words: tf.Tensor, widest_filter: int, size_step: tf.Tensor | None = None
+) -> tuple[tuple[tf.Tensor, ...], tf.Tensor]:
+    """Returns groups of character ids [words, characters], and where each of `words` is among them.
+
+    With `size_step`, the table's size is a multiple of it and fixes the size of every group.
+    """
+    distinct, index = tf.unique(words)
+    lengths = tf.strings.length(distinct)
+    order = tf.argsort(lengths, direction="DESCENDING", stable=True)
+    too_long_for_next = [tf.math.count_nonzero(lengths > most, dtype=tf.int32) for most in _GROUP_BYTES[1:]]
+    ends = tf.stack([*too_long_for_next, tf.size(distinct)])
+    if size_step is None:
+        ends += tf.range(1, len(_GROUP_BYTES) + 1)  # oneDNN convolves a group of no words to the wrong shape
+    else:
+        size = round_up(tf.reduce_max(ends * 16 // _SIXTEENTHS + 1), round_up(size_step, 16))
+        ends = size // 16 * _SIXTEENTHS
+
+    spare = ends[-1] - tf.size(distinct)
+    ids = character_ids(tf.pad(tf.gather(distinct, order), [[0, spare]], constant_values=PAD))
+    starts = tf.pad(ends, [[1, 0]])
+    groups = []
+    for group, most in enumerate(_GROUP_BYTES):
+        # Every window of nothing but padding has the same value, so one of them gives the same maximum.
+        width = min(MAX_WORD_WIDTH, most + NUM_MARKERS + widest_filter)
+        groups.append(ids[starts[group] : ends[group], :width])
+    return tuple(groups), tf.gather(tf.math.invert_permutation(order), index)

@@ -1,0 +1,45 @@
+"""Google's TensorFlow 1 checkpoints, the form that BioBERT and BlueBERT come in."""
+
+import dataclasses
+import re
+from pathlib import Path
+
+import numpy as np
+
+from charbert_tf.checkpoints.converters.weight_names import Entry, import_weights, layout
+from charbert_tf.errors import InputError
+from charbert_tf.modeling.config import ModelConfig
+
+_OPTIMIZER_STATE = re.compile(
+    r"/(adam_[mv]|(Adam|AdamWeightDecayOptimizer|LAMB)(_1)?)$|^(global_step|beta[12]_power)$"
+)
+_HEAD_NAMES = {
+    "cls.predictions.bias": "cls/predictions/output_bias",
+    "cls.seq_relationship.weight": "cls/seq_relationship/output_weights",
+    "cls.seq_relationship.bias": "cls/seq_relationship/output_bias",
+}
+
+
+def read_tf1_weights(prefix: Path, config: ModelConfig, source: str) -> dict[str, np.ndarray]:
+    """`prefix` is the path of the .index file without that ending."""
+    import tensorflow as tf
+
+    try:
+        reader = tf.train.load_checkpoint(str(prefix))
+        names = [name for name in reader.get_variable_to_shape_map() if not _OPTIMIZER_STATE.search(name)]
+        tensors = {name: np.asarray(reader.get_tensor(name)) for name in names}
+    except (tf.errors.OpError, ValueError, IndexError, RuntimeError) as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"{prefix}: cut off, or not a TensorFlow checkpoint ({cause})") from None
+    table = [_in_tf1(entry) for entry in layout(config) if entry.part != "classifier_head"]
+    return import_weights(tensors, table, config, source)
+
+
+def _in_tf1(entry: Entry) -> Entry:
+    if entry.name in _HEAD_NAMES:  # these have PyTorch's axis order
+        return dataclasses.replace(entry, name=_HEAD_NAMES[entry.name])
+    scope = entry.name.rpartition(".")[0].replace("layer.", "layer_").replace(".", "/")
+    scope = f"bert/{scope}" if entry.part == "backbone" else scope
+    variable = entry.paths[0].rpartition("/")[2]  # kernel, bias, gamma and beta are Keras's names too
+    name = scope if variable == "embeddings" else f"{scope}/{variable}"
+    return Entry(name, entry.shape[::-1] if entry.transposed else entry.shape, entry.paths)

@@ -1,0 +1,1 @@
+"""Fine-tuning any task: the objective, scoring and the run."""

@@ -1,0 +1,120 @@
+"""Predicts the dev and test sets, and writes their predictions and scores."""
+
+import dataclasses
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from charbert_tf.data.examples import Answer, Example, Splits, fingerprint
+from charbert_tf.errors import InputError
+from charbert_tf.io.json_files import read_jsonl, read_versioned
+from charbert_tf.io.writing import json_line, write_json, write_text
+from charbert_tf.progress import Progress
+from charbert_tf.settings.task_table import TASKS
+from charbert_tf.tasks.question_answering import QuestionAnswering
+from charbert_tf.tasks.task import Task
+
+log = logging.getLogger(__name__)
+
+FORMAT_VERSION = 1
+_FILE = "answer_key.json"
+
+
+def score_splits(predictor: Task, data: Splits, batch_size: int, folder: Path) -> dict[str, Any]:
+    results: dict[str, Any] = {"sha256": {}}
+    for split, examples in (("dev", data.dev), ("test", data.test)):
+        if not examples:
+            continue
+        results["sha256"][split] = fingerprint(examples)
+        report_cuts(predictor, split, examples)
+        path = folder / f"{split}_predictions.jsonl"
+        if scores := predict_and_score(predictor, examples, data.missed.get(split, ()), batch_size, path):
+            results[split] = scores
+        else:
+            log.info("The %s set is not labelled, so it gets predictions and no score.", split)
+        if isinstance(
+            predictor, QuestionAnswering
+        ):  # Google's file, for SQuAD's own script: of test, or else of dev
+            write_json(folder / "predictions.json", {row["id"]: row["answer"] for _, row in read_jsonl(path)})
+    if "dev" in results:
+        figures = sorted((name, value) for name, value in results["dev"].items() if name != "per_class")
+        write_text(
+            folder / "eval_results.txt", "".join(f"eval_{name} = {value}\n" for name, value in figures)
+        )
+    return results
+
+
+def predict_and_score(
+    predictor: Task, examples: Sequence[Example], missed: Sequence[str], batch_size: int, path: Path
+) -> dict[str, Any] | None:
+    """Writes the predictions to `path`. Unlabelled examples get no score."""
+    with Progress(f"Predicting {path.stem.removesuffix('_predictions')}", len(examples)) as progress:
+        predictions = predictor.predict_all(examples, batch_size, progress)
+    rows = ({"id": example.id, **row} for example, row in zip(examples, predictions, strict=True))
+    write_text(path, "".join(map(json_line, rows)))
+    return predictor.score(examples, predictions, missed) if all(e.is_labelled for e in examples) else None
+
+
+def report_cuts(predictor: Task, split: str, examples: Sequence[Example]) -> None:
+    if count := predictor.count_cut(examples):
+        log.info(
+            "%s %s examples are cut to fit --max_seq_length=%d", f"{count:,}", split, predictor.max_seq_length
+        )
+
+
+@dataclass(frozen=True)
+class AnswerKey:
+    task: str
+    split: str
+    labels: list[str]
+    negative_label: str | None
+    missed: list[str]  # the labels of gold items that no example stands for
+    examples: list[Example]
+
+
+def scored_split(data: Splits) -> str | None:
+    """The test set if it is labelled, else the dev set."""
+    labelled = (
+        name
+        for name in ("test", "dev")
+        if (examples := getattr(data, name)) and all(e.is_labelled for e in examples)
+    )
+    return next(labelled, None)
+
+
+def write_answer_key(folder: Path, data: Splits, task: str, negative_label: str | None) -> None:
+    if not (split := scored_split(data)):
+        return
+    negative_label = negative_label or TASKS[task].negative_label
+    key = AnswerKey(
+        task, split, list(data.labels), negative_label, data.missed.get(split, []), getattr(data, split)
+    )
+    fields = dataclasses.asdict(key)
+    fields["examples"] = [
+        {k: v for k, v in example.items() if v is not None} for example in fields["examples"]
+    ]
+    # A line an example, since a line's length is limited.
+    write_text(
+        folder / _FILE,
+        json_line({"format_version": FORMAT_VERSION, **fields}).replace(' {"id": ', '\n{"id": '),
+    )
+
+
+def read_answer_key(folder: Path) -> AnswerKey:
+    if not (folder / _FILE).exists():
+        raise InputError(f"{folder}: it has no {_FILE}, so it was scored on no labelled examples")
+    fields = read_versioned(folder / _FILE, FORMAT_VERSION)
+    del fields["format_version"]
+    examples = []
+    for example in fields.pop("examples"):
+        if "answers" in example:
+            example["answers"] = [Answer(**answer) for answer in example["answers"]]
+        example |= {name: tuple(value) for name, value in example.items() if isinstance(value, list)}
+        examples.append(Example(**example))
+    if fields["task"] not in TASKS:
+        raise InputError(
+            f"{folder / _FILE}: the task {fields['task']!r} is unknown here; upgrade charbert-tf"
+        )
+    return AnswerKey(examples=examples, **fields)

@@ -1,0 +1,153 @@
+"""Grafting: fit a character CNN to give each word the vector that a BERT's wordpieces give it."""
+
+import dataclasses
+import itertools
+import random
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import tensorflow as tf
+
+from charbert_tf.batching.batches import Layout
+from charbert_tf.batching.word_table import word_table
+from charbert_tf.checkpoints.folder import StoredModel
+from charbert_tf.checkpoints.weights import weights_of
+from charbert_tf.grafting.lexicon import SPECIAL_TOKENS, Lexicon
+from charbert_tf.modeling.config import ModelConfig
+from charbert_tf.modeling.heads import WordEmbedder
+from charbert_tf.settings.training import GraftSettings
+from charbert_tf.text.misspellings import misspell
+from charbert_tf.training.objective import Batch, Examples
+
+_SHORTEST_MISSPELT = 3  # a slip in a shorter word leaves too little of it
+_FREQUENCY_POWER = 0.65  # common words are fitted closely, and rare ones still come up
+_WORDS_SCORED = 2000
+
+WORDPIECE_TABLE = "backbone/wordpieces/embeddings"
+_ADDED_TO_WORDS = ("backbone/positions/embeddings", "backbone/segments/embeddings")
+_KEPT_PARTS = ("backbone/", "masked_word_head/", "next_sentence_head/")
+_SIXTEENTHS_BY_WIDTH = {1: 1, 2: 1, 3: 2, 4: 4, 5: 4, 6: 4}
+
+
+class GraftingObjective:
+    drawn_spec = (tf.TensorSpec([None], tf.int64), tf.TensorSpec([None], tf.string))
+    max_seq_length = 1  # an example is a word
+
+    def __init__(self, bert: StoredModel, lexicon: Lexicon, settings: GraftSettings) -> None:
+        self._bert, self._lexicon, self._settings = bert, lexicon, settings
+        self._known = frozenset(lexicon.words)
+        self._config = grafted_config(bert.config, settings.cnn_features, settings.num_highway_layers)
+
+        chances = np.where(lexicon.held_out, 0, lexicon.shares**_FREQUENCY_POWER)
+        self._cumulative = np.cumsum(chances / chances.sum())
+        # Over the root of their number, the sum of unrelated pieces is as long as one piece.
+        vectors = lexicon.summed(bert.weights[WORDPIECE_TABLE], power=0.5)
+        self._scale = float(1 / np.sqrt(vectors.var(axis=0).mean()))
+        self._targets = vectors * np.float32(self._scale)  # [words, hidden], of variance 1
+
+        self.network = WordEmbedder(self._config)
+        characters = self.network.cnn.characters.embeddings
+        characters.assign(np.array(characters) / np.array(characters).std() / 2)
+        self.network.cnn.projection.bias.assign(self._targets.mean(axis=0))
+        self._embed = tf.function(
+            lambda words: self.network(self._inputs(words, Layout())),
+            input_signature=[tf.TensorSpec([None], tf.string)],
+        )
+
+    def draw(self, first_step: int) -> Iterator[tuple[np.ndarray, list[str]]]:
+        """Words of the lexicon, and how each is spelt this time."""
+        for step in itertools.count(first_step):
+            rng = random.Random(f"{self._settings.random_seed} {step}")
+            points = [rng.random() for _ in range(self._settings.train_batch_size)]
+            indices = np.searchsorted(self._cumulative[:-1], points, side="right")
+            yield indices, self._spellings(indices, self._settings.misspelling_prob, rng)
+
+    def examples(self, drawn: tuple[tf.Tensor, tf.Tensor], step: tf.Tensor) -> Examples:
+        indices, spellings = drawn
+        weights = tf.fill(tf.shape(indices), 1 / self._settings.train_batch_size)
+        return {"spellings": spellings, "targets": tf.gather(self._targets, indices), "weights": weights}
+
+    def batch(self, examples: Examples, layout: Layout) -> Batch:
+        spellings = examples["spellings"]
+        return {
+            "inputs": self._inputs(spellings, layout),
+            "words": tf.size(spellings),
+            "targets": examples["targets"],
+            "weights": examples["weights"],
+        }
+
+    def loss(self, batch: Batch, outputs: tf.Tensor) -> dict[str, tf.Tensor]:
+        each = tf.reduce_mean(tf.square(outputs - batch["targets"]), axis=1)
+        return {"loss": tf.reduce_sum(each * batch["weights"])}
+
+    def evaluate(self) -> dict[str, float]:
+        """The squared error (about 1 for a model that knows only the mean) and the cosine about the mean."""
+        rng = random.Random(0)
+        shares = np.where(self._lexicon.held_out, 0, self._lexicon.shares)
+        in_text = np.array(rng.choices(range(len(shares)), shares.tolist(), k=_WORDS_SCORED))
+        samples = {
+            "held_out": (np.flatnonzero(self._lexicon.held_out)[:_WORDS_SCORED], 0.0),
+            "running_text": (in_text, 0.0),
+            "misspelt": (in_text[[self._may_be_misspelt(self._lexicon.words[i]) for i in in_text]], 1.0),
+        }
+        mean = self._targets.mean(axis=0)
+        figures = {}
+        for name, (indices, share) in samples.items():
+            if len(indices):
+                ours = self._embed(tf.constant(self._spellings(indices, share, rng))).numpy() - mean
+                theirs = self._targets[indices] - mean
+                lengths = np.linalg.norm(ours, axis=1) * np.linalg.norm(theirs, axis=1)
+                figures[f"{name}_error"] = float(np.square(ours - theirs).mean())
+                figures[f"{name}_cosine"] = float(((ours * theirs).sum(axis=1) / lengths).mean())
+        return figures
+
+    def stored(self) -> StoredModel:
+        return join(self._bert, self._config, weights_of(self.network), self._scale, self._lexicon)
+
+    def _inputs(self, words: tf.Tensor, layout: Layout) -> dict[str, tf.Tensor]:
+        size_step = tf.size(words) // 2 + 1 if layout.fixed_width else None
+        table, ids = word_table(words, self._config.widest_filter, size_step)
+        return {"word_table": table, "input_ids": ids}
+
+    def _spellings(self, indices: Sequence[int] | np.ndarray, share: float, rng: random.Random) -> list[str]:
+        spellings = []
+        for word in (self._lexicon.words[index] for index in indices):
+            slip = misspell(word, rng) if rng.random() < share and self._may_be_misspelt(word) else word
+            spellings.append(word if slip in self._known else slip)  # "form" must not learn to mean "from"
+        return spellings
+
+    @staticmethod
+    def _may_be_misspelt(word: str) -> bool:
+        return len(word) >= _SHORTEST_MISSPELT and word.isalpha()
+
+
+def grafted_config(bert: ModelConfig, cnn_features: int, num_highway_layers: int) -> ModelConfig:
+    filters = tuple((width, cnn_features * part // 16) for width, part in _SIXTEENTHS_BY_WIDTH.items())
+    return dataclasses.replace(
+        bert, wordpiece_vocab_size=None, cnn_filters=filters, num_highway_layers=num_highway_layers
+    )
+
+
+def join(
+    bert: StoredModel, config: ModelConfig, cnn: dict[str, np.ndarray], scale: float, lexicon: Lexicon
+) -> StoredModel:
+    """`cnn` gives vectors `scale` times as long as the BERT's.
+
+    The position and segment vectors are scaled to match, and the layer norm after their sum undoes it.
+    Shrinking the CNN's last layer instead would compute the same, but its weights would then be so small
+    that the first updates of fine-tuning, whose size is the learning rate, would wipe out the fit.
+    """
+    weights = {name: value for name, value in bert.weights.items() if name.startswith(_KEPT_PARTS)}
+    table = weights.pop(WORDPIECE_TABLE)
+    weights |= {name: weights[name] * np.float32(scale) for name in _ADDED_TO_WORDS}
+    weights |= {f"backbone/{name}": value for name, value in cnn.items()}
+    graft = StoredModel(config, weights, bert.do_lower_case, trained_length=bert.trained_length, grafted=True)
+    if not bert.has("masked_word_head"):
+        return graft
+
+    # A word scores the mean of its pieces' scores: exactly the BERT's own for a word of one piece.
+    is_word = ~np.isin(lexicon.words, SPECIAL_TOKENS)
+    weights["masked_word_head/words"] = lexicon.summed(table, power=1)[is_word]
+    weights["masked_word_head/bias"] = lexicon.summed(weights["masked_word_head/bias"], power=1)[is_word]
+    vocabulary = tuple(word for word in lexicon.words if word not in SPECIAL_TOKENS)
+    return dataclasses.replace(graft, weights=weights, mlm_vocabulary=vocabulary)

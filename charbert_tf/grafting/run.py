@@ -1,0 +1,76 @@
+"""`charbert graft`: a wordpiece BERT -> a CharacterBERT with its encoder."""
+
+import hashlib
+import json
+import logging
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from charbert_tf.checkpoints.folder import StoredModel
+from charbert_tf.checkpoints.sources import open_model
+from charbert_tf.errors import InputError
+from charbert_tf.grafting.fit import GraftingObjective
+from charbert_tf.grafting.lexicon import SPECIAL_TOKENS, Lexicon, build_lexicon
+from charbert_tf.settings.training import GraftSettings
+from charbert_tf.training.checkpoints import TrainState
+from charbert_tf.training.devices import Hardware, find_hardware
+from charbert_tf.training.loop import Recipe, train
+from charbert_tf.training.optimizers import Muon, Schedule
+from charbert_tf.training.run_folder import RunFolder, guarded
+from data_prep.counting import count_words
+
+log = logging.getLogger(__name__)
+
+
+def graft(settings: GraftSettings) -> dict[str, Any] | None:
+    """The results; on a cluster, only the chief gets them."""
+    folder, source = RunFolder(Path(settings.output_dir)), settings.init_checkpoint
+    hardware = find_hardware(settings)  # first: devices cannot be divided once an op has run
+    bert = open_model(source)
+    if bert.wordpieces is None:
+        raise InputError(f"{source} reads characters already; a graft starts from a wordpiece BERT")
+    if lacking := [token for token in SPECIAL_TOKENS if token not in bert.wordpieces]:
+        raise InputError(f"{source}: its vocabulary lacks {', '.join(lacking)}")
+    counts = count_words(settings.input_file, settings, bert.do_lower_case) if settings.input_file else None
+    lexicon = build_lexicon(
+        bert.wordpieces, bert.do_lower_case, counts or Counter(), settings.max_corpus_words
+    )
+    data_sha256 = hashlib.sha256(json.dumps([lexicon.words, counts]).encode()).hexdigest()
+    if results := folder.finished_results(settings, data_sha256):
+        return results
+
+    with guarded(folder, hardware):
+        position = _fit(settings, hardware, bert, lexicon, data_sha256)
+        if not hardware.is_chief:
+            return None
+        results = {
+            "fit": {name: value for name, value in position.evaluations[-1].items() if name != "step"},
+            "fitted_words": int((~lexicon.held_out).sum()),
+            "held_out_words": int(lexicon.held_out.sum()),
+            "evaluations": position.evaluations,
+        }
+        folder.finish(results)
+    return results
+
+
+def _fit(
+    settings: GraftSettings, hardware: Hardware, bert: StoredModel, lexicon: Lexicon, data_sha256: str
+) -> TrainState:
+    with hardware.building(settings.random_seed):
+        task = GraftingObjective(bert, lexicon, settings)
+    held_out = int(lexicon.held_out.sum())
+    log.info(
+        "Fitting a CNN of %s parameters to %s words, with %s more held out. %s",
+        f"{task.network.count_params():,}", f"{len(lexicon.words) - held_out:,}", f"{held_out:,}",
+        "The MLM head is carried over." if bert.has("masked_word_head") else "The BERT has no MLM head.",
+    )  # fmt: skip
+    if bert.fine_tuned:
+        log.warning(
+            "%s: its %s head is left behind; fine-tune the graft",
+            settings.init_checkpoint,
+            bert.fine_tuned.task,
+        )
+    schedule = Schedule(settings.learning_rate, settings.num_train_steps, settings.warmup_proportion)
+    recipe = Recipe("Grafting", Muon, schedule, evaluate_every=settings.save_checkpoints_steps)
+    return train(task, recipe, settings, hardware, data_sha256)

@@ -1,0 +1,99 @@
+"""The bare encoder: a vector for each word of a text, and one for the whole."""
+
+import functools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import keras
+import tensorflow as tf
+
+from charbert_tf.batching.pipeline import TEXTS, WORDS, Inputs, Outputs, TextPipeline, padded
+from charbert_tf.batching.sequences import NUM_SPECIAL_TOKENS, with_special_tokens
+from charbert_tf.batching.windows import cut_windows, home_reads
+from charbert_tf.checkpoints.folder import StoredModel
+from charbert_tf.errors import InputError
+from charbert_tf.modeling.backbone import by_example
+from charbert_tf.text.words import Tokens, split_words_with_offsets
+
+
+class States(NamedTuple):
+    """`size` is the chosen layers side by side. What a text has once a window is averaged over them."""
+
+    words: tf.RaggedTensor  # [texts, words, size]; a word of several tokens has their mean
+    cls: tf.Tensor  # [texts, size]
+    sep: tf.Tensor  # [texts, size]
+    pooled: tf.Tensor  # [texts, hidden] the tanh pooler
+
+
+class Embedder(TextPipeline):
+    def __init__(self, model: StoredModel, backbone: keras.Model, max_seq_length: int) -> None:
+        super().__init__(model, backbone, max_seq_length)
+        self._traced = functools.cache(self._trace)
+
+    def serve(self, *texts: tf.Tensor) -> Outputs:
+        tokens, states = self._of_texts((-1,), texts[0])
+        return {
+            "words": padded(tokens.text, ""),
+            "starts": padded(tokens.starts, -1),
+            "ends": padded(tokens.ends, -1),
+            "num_words": tf.cast(tokens.text.row_lengths(), tf.int32),
+            "vectors": padded(states.words, 0.0),
+            "pooled": states.pooled,
+        }
+
+    def of_texts(self, texts: tf.Tensor, layers: Sequence[int]) -> tuple[Tokens, States]:
+        return self._traced(self.checked(layers))[0](texts)
+
+    def of_given_words(self, given: tf.RaggedTensor, layers: Sequence[int]) -> States:
+        return self._traced(self.checked(layers))[1](given)
+
+    def checked(self, layers: Sequence[int]) -> tuple[int, ...]:
+        last = self.config.num_hidden_layers
+        if not layers or not all(-last - 1 <= layer <= last for layer in layers):
+            raise InputError(
+                f"layers {list(layers)}: this model has 0 (the embeddings) to {last}, or {-last - 1} to -1"
+            )
+        return tuple(layers)
+
+    def _trace(self, layers: tuple[int, ...]) -> tuple[tf.function, tf.function]:
+        return (
+            tf.function(lambda texts: self._of_texts(layers, texts), input_signature=[TEXTS]),
+            tf.function(lambda given: self._of_given_words(layers, given), input_signature=[WORDS]),
+        )
+
+    def _of_texts(self, layers: tuple[int, ...], texts: tf.Tensor) -> tuple[Tokens, States]:
+        tokens = split_words_with_offsets(texts, self.tokenizer.lower_case)
+        return tokens, self._states(layers, tokens.text)
+
+    def _of_given_words(self, layers: tuple[int, ...], given: tf.RaggedTensor) -> States:
+        words, within = self.tokenizer.words_within(given)
+        states = self._states(layers, words)
+        return states._replace(words=given.with_values(_row_means(states.words.values, within)))
+
+    def _states(self, layers: tuple[int, ...], words: tf.RaggedTensor) -> States:
+        hidden = self.config.hidden_size
+        size = len(layers) * hidden
+
+        def chosen_and_last(inputs: Inputs) -> tf.Tensor:
+            states = self.network.hidden_states(inputs)
+            side_by_side = tf.concat([states[layer] for layer in (*layers, -1)], axis=2)
+            return by_example(tf.cast(side_by_side, tf.float32), inputs["first_reads"])
+
+        tokens, by_word = self.tokenizer.split(words)
+        windows = cut_windows(tokens, self.max_seq_length - NUM_SPECIAL_TOKENS)
+        sequences = with_special_tokens(tf.gather(tokens.values, windows.places))
+        outputs = tf.ensure_shape(self.each_token(chosen_and_last, sequences), [None, size + hidden])
+        chosen, starts = outputs[:, :size], sequences.tokens.row_starts()
+        by_window = (
+            tf.gather(chosen, starts),
+            tf.gather(chosen, sequences.tokens.row_limits() - 1),
+            tf.cast(self.network.pooler(tf.gather(outputs, starts)[:, size:]), tf.float32),
+        )
+        vectors = _row_means(tf.gather(chosen, home_reads(windows, sequences)), by_word)
+        by_text = (tf.math.unsorted_segment_mean(values, windows.text, words.nrows()) for values in by_window)
+        return States(words.with_values(vectors), *by_text)
+
+
+def _row_means(vectors: tf.Tensor, rows: tf.RaggedTensor) -> tf.Tensor:
+    """`vectors` has a row for each value of `rows`."""
+    return tf.math.unsorted_segment_mean(vectors, rows.value_rowids(), rows.nrows())

@@ -1,0 +1,52 @@
+"""The likeliest words for each [MASK] of a text."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from charbert_tf.batching.pipeline import strings
+from charbert_tf.checkpoints.folder import StoredModel
+from charbert_tf.checkpoints.weights import load_weights
+from charbert_tf.errors import InputError
+from charbert_tf.inference.embedder import Embedder
+from charbert_tf.modeling.heads import MaskedWordHead
+from charbert_tf.text.special import MASK
+from charbert_tf.text.words import are_words
+
+_MASKS_AT_ONCE = 256
+
+Candidates = list[dict[str, Any]]  # each a `word` and its `probability`, likeliest first
+
+
+class MaskFiller:
+    def __init__(self, model: StoredModel, source: str, embedder: Embedder) -> None:
+        self._vocabulary = model.wordpieces or model.mlm_vocabulary or ()
+        if not (self._vocabulary and model.has("masked_word_head")):
+            raise InputError(f"{source} has no masked-word head to fill a mask with; pre-training makes one")
+        self._embedder = embedder
+        self._head = MaskedWordHead(model.config, len(self._vocabulary))
+        load_weights(self._head, model.weights, source)
+        self._tied = embedder.network.embedder.embeddings if model.wordpieces else None
+        self._words = np.flatnonzero(are_words(self._vocabulary, model.do_lower_case))
+
+    def __call__(self, texts: Sequence[str], top_k: int) -> list[list[Candidates]]:
+        """One batch. Probabilities are over the whole vocabulary, though `##ing` and the like never show."""
+        tokens, states = self._embedder.of_texts(strings(texts), [-1])
+        filled: list[list[Candidates]] = [[] for _ in texts]
+        is_mask = tokens.text.values == MASK
+        rows = tf.boolean_mask(tokens.text.value_rowids(), is_mask).numpy()
+        vectors = tf.boolean_mask(states.words.values, is_mask)
+        for start in range(0, len(rows), _MASKS_AT_ONCE):
+            group = slice(start, start + _MASKS_AT_ONCE)
+            probabilities = tf.gather(
+                tf.nn.softmax(self._head(vectors[group], self._tied)), self._words, axis=1
+            )
+            best, ids = tf.math.top_k(probabilities, min(top_k, len(self._words)))
+            for row, chances, words in zip(rows[group], best.numpy().tolist(), self._words[ids], strict=True):
+                candidates = zip(words, chances, strict=True)
+                filled[row].append(
+                    [{"word": self._vocabulary[id_], "probability": p} for id_, p in candidates]
+                )
+        return filled

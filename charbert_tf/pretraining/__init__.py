@@ -1,0 +1,1 @@
+"""Pre-training: the records, masking, the objective and the run."""

@@ -1,0 +1,92 @@
+"""The settings of the commands that train nothing."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from charbert_tf.errors import InputError
+from charbert_tf.settings.base import REQUIRED, Settings, setting
+from charbert_tf.settings.data import ColumnSettings
+
+
+@dataclass(frozen=True, kw_only=True)
+class DemoSettings(Settings):
+    output_dir: str = setting("output/demo", "Where the records, the models and the export go.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelSettings(Settings):
+    init_checkpoint: str = setting(
+        REQUIRED, "A model folder, a run's output_dir, a foreign checkpoint or a Hub id."
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConvertSettings(ModelSettings):
+    output_dir: str = setting(REQUIRED, "The folder to make.")
+    layout: str = setting(
+        "charbert",
+        "charbert: our model folder. pytorch: the authors' Hub layout, or transformers' for a BERT.",
+        choices=("charbert", "pytorch"),
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class WindowSettings(Settings):
+    max_seq_length: int | None = setting(
+        None,
+        "The encoder reads a longer text through overlapping windows of this many tokens "
+        "(as many as it was pre-trained on).",
+        at_least=8,
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExportSettings(WindowSettings, ModelSettings):
+    output_dir: str = setting(REQUIRED, "The export goes into this folder's next numbered version.")
+    head: bool = setting(True, "Serve the fine-tuned head, if there is one. Otherwise serve word vectors.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class StreamSettings(ColumnSettings, ModelSettings):
+    input_file: str = setting("-", "The texts; - is standard input.")
+    output_file: str = setting("-", "A .csv or .tsv file, or else JSONL; - is standard output.")
+    input_format: str = setting(
+        "auto",
+        "text: one a line, with a tab between the two of a pair. words: a line of words that are split "
+        "already. jsonl: an object a line. table: TSV or CSV. auto goes by the file's name and first line.",
+        choices=("auto", "text", "words", "jsonl", "table"),
+    )
+    batch_size: int = setting(32, "Texts read at once.", at_least=1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class OneTextSettings(WindowSettings, StreamSettings):
+    text_pair_column: ClassVar[None] = None  # type: ignore[misc]  # no flag: the bare encoder takes one text
+
+
+@dataclass(frozen=True, kw_only=True)
+class VectorSettings(Settings):
+    layers: tuple[int, ...] = setting(
+        (-1,), "Which layers: 0 is the embeddings, 1 the first and -1 the last."
+    )
+    combine: str = setting("concat", "How several layers make one vector.", choices=("concat", "sum", "mean"))
+    pooling: str = setting(
+        "pooler",
+        "The vector of a whole text: BERT's tanh pooler, the vector of [CLS], or the mean of the words'.",
+        choices=("pooler", "cls", "mean"),
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class EmbedSettings(VectorSettings, OneTextSettings):
+    output_file: str = setting("-", "A .npz file, or else JSONL; - is standard output.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.output_file.lower().endswith((".csv", ".tsv")):
+            raise InputError(f"--output_file={self.output_file}: vectors go into a .npz or a .jsonl file")
+
+
+@dataclass(frozen=True, kw_only=True)
+class FillMaskSettings(OneTextSettings):
+    top_k: int = setting(5, "Words to give for each [MASK].", at_least=1)

@@ -1,0 +1,125 @@
+"""Sums a study up. This is what report.json holds, and all that report.html shows."""
+
+import itertools
+import statistics
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from charbert_tf.finetuning.scoring import AnswerKey
+from charbert_tf.settings.task_table import TASKS
+from charbert_tf.study.ensembles import leave_one_out
+from charbert_tf.study.folder import Outcome, Outcomes
+from charbert_tf.study.mistakes import mistakes
+from charbert_tf.study.significance import FEWEST_SEEDS, almost_stochastic_order
+
+_FEWEST_FOR_ENSEMBLES = 3
+_SETTINGS_SHOWN = (
+    "num_train_epochs",
+    "learning_rate",
+    "train_batch_size",
+    "max_seq_length",
+    "misspelling_prob",
+)
+
+
+def findings(name: str, outcomes: Outcomes, max_errors: int) -> dict[str, Any]:
+    key, models = outcomes.key, []
+    for model, source in outcomes.models.items():
+        own = [outcome for outcome in outcomes.finished if outcome.run.model == model]
+        if any(outcome.run.noise == 0 for outcome in own):
+            models.append({"name": model, "source": source, **_of_model(own, key, max_errors)})
+    scores = {model["name"]: model["single"]["scores"] for model in models}
+    return {
+        "name": name,
+        "task": key.task,
+        "kind": TASKS[key.task].kind,
+        "metric": TASKS[key.task].best_by,
+        "split": key.split,
+        "examples": len(key.examples),
+        "settings": {flag: outcomes.flags[flag] for flag in _SETTINGS_SHOWN if outcomes.flags.get(flag)},
+        "noise_levels": sorted({outcome.run.noise for outcome in outcomes.finished}),
+        "noise_splits": outcomes.flags.get("noise_splits"),
+        "models": models,
+        "significance": _significance(scores),
+        "warnings": _warnings(outcomes, scores),
+    }
+
+
+def average_significance(studies: Sequence[dict[str, Any]]) -> dict[str, Any] | None:
+    """Over the studies that compare each pair. None unless two studies share one."""
+    found = defaultdict(list)
+    for table in filter(None, (study["significance"] for study in studies)):
+        for (i, row), (j, column) in itertools.permutations(enumerate(table["models"]), 2):
+            found[row, column].append(table["epsilon"][i][j])
+    if all(len(values) < 2 for values in found.values()):
+        return None
+    names = list(dict.fromkeys(row for row, _ in found))
+    means = {pair: statistics.fmean(values) for pair, values in found.items()}
+    return {"models": names, "epsilon": [[means.get((row, column)) for column in names] for row in names]}
+
+
+def _of_model(outcomes: Sequence[Outcome], key: AnswerKey, max_errors: int) -> dict[str, Any]:
+    metric, by_noise = TASKS[key.task].best_by, []
+    for level in sorted({outcome.run.noise for outcome in outcomes}):
+        seeds = [outcome for outcome in outcomes if outcome.run.noise == level]
+        ensemble = None
+        if len(seeds) >= _FEWEST_FOR_ENSEMBLES:
+            ensemble = _summary(leave_one_out([outcome.predictions(key) for outcome in seeds], key))
+        single = _summary([outcome.scores[metric] for outcome in seeds])
+        by_noise.append({"level": level, "single": single, "ensemble": ensemble})
+
+    clean = [outcome for outcome in outcomes if outcome.run.noise == 0]
+    with_dev = [outcome for outcome in clean if "dev" in outcome.results]
+    best = max(with_dev, key=lambda outcome: outcome.results["dev"][metric], default=None)
+    shown = best or clean[0]
+    curves = [[scores[metric] for scores in outcome.results.get("evaluations", ())] for outcome in clean]
+    return {
+        "seeds": [outcome.run.seed for outcome in clean],
+        "single": by_noise[0]["single"],
+        "ensemble": by_noise[0]["ensemble"],
+        "dev": _summary([outcome.results["dev"][metric] for outcome in with_dev]) if with_dev else None,
+        "best_dev": best
+        and {"seed": best.run.seed, "dev": best.results["dev"][metric], "score": best.scores[metric]},
+        "by_noise": by_noise,
+        "dev_by_epoch": [curve for curve in curves if curve],
+        "mistakes": {"seed": shown.run.seed, **mistakes(shown.predictions(key), key, max_errors)},
+    }
+
+
+def _summary(scores: list[float]) -> dict[str, Any]:
+    return {
+        "mean": statistics.fmean(scores),
+        "std": statistics.stdev(scores) if len(scores) > 1 else None,
+        "quartiles": np.quantile(scores, [0.25, 0.5, 0.75]).tolist(),
+        "scores": scores,
+    }
+
+
+def _significance(scores: dict[str, list[float]]) -> dict[str, Any] | None:
+    tested = {name: values for name, values in scores.items() if len(values) > 1}
+    if len(tested) < 2:
+        return None
+    rows = [
+        [None if a == b else almost_stochastic_order(tested[a], tested[b]) for b in tested] for a in tested
+    ]
+    return {"models": list(tested), "epsilon": rows}
+
+
+def _warnings(outcomes: Outcomes, scores: dict[str, list[float]]) -> list[str]:
+    warnings = []
+    fewest = min(map(len, scores.values()))
+    if len(scores) > 1 and fewest < FEWEST_SEEDS:
+        warnings.append(
+            f"Too few seeds ({fewest}) for Almost Stochastic Order: it is "
+            f"{'unreliable' if fewest > 1 else 'left out'}. Use {FEWEST_SEEDS} at least; the paper uses 10."
+        )
+    if outcomes.unfinished_runs:
+        warnings.append(f"{outcomes.unfinished_runs} runs have not finished, and are left out.")
+    if outcomes.key.split == "dev":
+        warnings.append(
+            "These are scores on the dev set, which also picked each run's epoch, so they flatter."
+        )
+    return warnings

@@ -1,0 +1,210 @@
+"""Finds the devices, and the precision and compiler that suit them."""
+
+import functools
+import itertools
+import logging
+import math
+import os
+import threading
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import keras
+import tensorflow as tf
+
+from charbert_tf.errors import InputError
+from charbert_tf.settings.training import TrainingSettings
+from charbert_tf.training.cluster import Cluster, find_cluster
+
+log = logging.getLogger(__name__)
+
+_WORDS_A_MICRO_BATCH = 4096
+_NVIDIA_DRIVER = Path("/dev/nvidiactl")
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_this_thread = threading.local()
+
+
+@dataclass(frozen=True)
+class Hardware:
+    strategy: tf.distribute.Strategy
+    device_type: str
+    precision: str
+    xla: bool
+    fuses_updates: bool  # XLA for the optimizer alone, which cannot span devices
+    cluster: Cluster | None
+
+    @property
+    def is_chief(self) -> bool:
+        """Only the chief evaluates, and only the chief writes."""
+        return self.cluster is None or self.cluster.is_chief
+
+    def any_worker(self, says: bool) -> bool:
+        """Waits for all of them."""
+        return any(self._of_all(says))
+
+    def all_workers_have(self, value: object) -> bool:
+        return len(set(self._of_all(zlib.crc32(repr(value).encode())))) == 1
+
+    def _of_all(self, number: int) -> list[int]:
+        if not self.cluster:
+            return [number]
+        own = self.strategy.experimental_distribute_values_from_function(
+            lambda _: tf.constant([number], tf.float64)
+        )
+        return [int(value) for value in self.strategy.gather(own, axis=0).numpy()]
+
+    @property
+    def replicas(self) -> int:
+        return int(self.strategy.num_replicas_in_sync)
+
+    @contextmanager
+    def building(self, seed: int) -> Iterator[None]:
+        """Layers made inside compute in this precision, and have a copy on each device."""
+        before = keras.config.dtype_policy()
+        keras.config.set_dtype_policy("float32" if self.precision == "float32" else f"mixed_{self.precision}")
+        keras.utils.set_random_seed(seed)
+        try:
+            with self.strategy.scope():
+                yield
+        finally:
+            keras.config.set_dtype_policy(before)
+
+    def accumulation_steps(self, settings: TrainingSettings, max_seq_length: int) -> int:
+        size = settings.train_batch_size
+        most = settings.micro_batch_size or max(1, _WORDS_A_MICRO_BATCH // max_seq_length)
+        steps = settings.num_accumulation_steps or math.ceil(size / (most * self.replicas))
+        if steps * self.replicas > size:
+            raise InputError(
+                f"--train_batch_size={size} is too small to divide into {steps} micro-batches on each of "
+                f"{self.replicas} devices; raise it, or lower --num_accumulation_steps or --num_devices"
+            )
+        return steps
+
+    def __str__(self) -> str:
+        where = f" on {len(self.cluster.addresses)} workers" if self.cluster else ""
+        xla = "on" if self.xla else "off"
+        return f"{self.replicas} x {self.device_type}{where}, {self.precision}, XLA {xla}"
+
+
+def find_hardware(settings: TrainingSettings) -> Hardware:
+    gpus = tf.config.get_visible_devices("GPU")
+    if not gpus:
+        _explain_idle_gpu()
+    device_type = "GPU" if gpus else "CPU"
+    wanted = settings.num_devices or len(gpus) or 1
+    if cluster := find_cluster():
+        if settings.num_devices:
+            raise InputError("--num_devices: a worker uses every GPU that CUDA_VISIBLE_DEVICES leaves it")
+        strategy = _joined(cluster)
+    else:
+        strategy = _on_this_machine(device_type, wanted)
+    # Our feed never runs dry, and this test of whether it has would make each step wait for the host.
+    strategy.extended.experimental_enable_get_next_as_optional = False
+
+    precision = settings.precision
+    if precision == "auto":
+        details = (tf.config.experimental.get_device_details(gpu) for gpu in gpus[:wanted])
+        precision = best_precision([gpu.get("compute_capability", (0, 0)) for gpu in details])
+    xla = bool(gpus) if settings.enable_xla is None else settings.enable_xla
+    fuses = strategy.num_replicas_in_sync == 1 and settings.enable_xla is not False
+    return Hardware(strategy, device_type, precision, xla, fuses, cluster)
+
+
+def best_precision(compute_capabilities: Sequence[tuple[int, int]]) -> str:
+    oldest = min(compute_capabilities, default=(0, 0))
+    return "bfloat16" if oldest >= (8, 0) else "float16" if oldest >= (7, 0) else "float32"
+
+
+@functools.cache
+def _explain_idle_gpu() -> None:
+    """TensorFlow's own word on missing CUDA libraries is hidden with the rest of its log."""
+    is_hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    if _NVIDIA_DRIVER.exists() and not is_hidden and not tf.config.list_physical_devices("GPU"):
+        log.warning(
+            "this machine has an NVIDIA driver, but TensorFlow finds no GPU and will use the CPU: "
+            "pip install 'charbert-tf[cuda]'. TF_CPP_MIN_LOG_LEVEL=0 shows its reason"
+        )
+
+
+def _joined(cluster: Cluster) -> tf.distribute.Strategy:
+    log.info("Worker %d of %d, waiting for the others.", cluster.index + 1, len(cluster.addresses))
+    try:
+        strategy = cluster.join()
+    except tf.errors.OpError as error:
+        cause = error.message.partition("\n")[0]
+        raise InputError(f"cannot join the workers at {', '.join(cluster.addresses)}: {cause}") from None
+    if not cluster.is_chief:  # which reports for all
+        logging.getLogger("charbert_tf").setLevel(logging.WARNING)
+    return strategy
+
+
+def _on_this_machine(device_type: str, wanted: int) -> tf.distribute.Strategy:
+    if device_type == "CPU" and wanted > 1:
+        _split_cpu(wanted)
+    devices = tf.config.list_logical_devices(device_type)[:wanted]
+    if len(devices) < wanted:
+        raise InputError(f"--num_devices={wanted}, but TensorFlow sees {len(devices)} {device_type} devices")
+    return _mirrored(tuple(devices)) if wanted > 1 else tf.distribute.get_strategy()
+
+
+@functools.cache
+def _mirrored(devices: tuple[tf.config.LogicalDevice, ...]) -> tf.distribute.Strategy:
+    """One a process: two strategies would give their all-reduces the same keys."""
+    return tf.distribute.MirroredStrategy(list(devices))
+
+
+def _split_cpu(count: int) -> None:
+    cpu = tf.config.list_physical_devices("CPU")[0]
+    if tf.config.get_logical_device_configuration(cpu) is None:
+        tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * count)
+
+
+def map_on_devices(function: Callable[[Item], Result], batches: Iterable[Item]) -> Iterator[Result]:
+    """Like `map`. In a strategy's scope it uses a thread for each device, and batches may differ in size.
+
+    A `per_device_function` that `function` calls runs on that thread's device.
+    """
+    strategy = tf.distribute.get_strategy()
+    devices = strategy.extended.worker_devices if tf.distribute.has_strategy() else ()
+    if len(devices) < 2:
+        yield from map(function, batches)
+        return
+
+    def on(device: str, batch: Item) -> Result:
+        _this_thread.place = (strategy, device)
+        return function(batch)
+
+    rest = iter(batches)
+    with ThreadPoolExecutor(len(devices)) as pool:
+        while turn := list(itertools.islice(rest, len(devices))):
+            yield from pool.map(on, devices, turn)
+
+
+def per_device_function(function: Callable[..., Any], signature: Sequence[Any]) -> Callable[..., Any]:
+    """A tf.function that is traced once a device, and so reads that device's copy of mirrored weights."""
+    tracing = threading.Lock()
+
+    @functools.cache
+    def traced(strategy: tf.distribute.Strategy | None, device: str | None) -> Any:
+        def on_device(*arguments: Any) -> Any:
+            if strategy is None:
+                return function(*arguments)
+            with strategy.scope(), tf.device(device):  # outside the scope, every device reads the first copy
+                return function(*arguments)
+
+        return tf.function(on_device).get_concrete_function(*signature)
+
+    def call(*arguments: Any) -> Any:
+        with tracing:
+            graph = traced(*getattr(_this_thread, "place", (None, None)))
+        return graph(*arguments)
+
+    return call

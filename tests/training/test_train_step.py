@@ -1,0 +1,139 @@
+"""One update, however it is spread over devices and micro-batches."""
+
+import dataclasses
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from charbert_tf.batching.batches import Layout
+from charbert_tf.checkpoints.folder import read_model
+from charbert_tf.checkpoints.weights import load_weights, weights_of
+from charbert_tf.modeling.encoders.bert import TransformerLayer
+from charbert_tf.pretraining.objective import PretrainingObjective
+from charbert_tf.pretraining.records import open_prepared
+from charbert_tf.settings.training import PretrainSettings
+from charbert_tf.training.devices import find_hardware
+from charbert_tf.training.input_pipeline import InputPipeline
+from charbert_tf.training.optimizers import AdamW, Lamb
+from charbert_tf.training.train_step import TrainStep
+
+
+@pytest.fixture(scope="module")
+def train(pretrained, records):
+    model = read_model(pretrained / "model")
+
+    def run(steps, dropout=0.0, **flags):
+        """Returns each update's figures, and how far each weight has moved."""
+        config = dataclasses.replace(
+            model.config, hidden_dropout_prob=dropout, attention_probs_dropout_prob=dropout
+        )
+        settings = PretrainSettings(
+            input_file="", output_dir="", train_batch_size=10, num_sampled_words=50, **flags
+        )
+        hardware = find_hardware(settings)
+        with hardware.building(0):
+            task = PretrainingObjective(
+                dataclasses.replace(model, config=config), open_prepared(records), settings
+            )
+            optimizer = Lamb()
+        load_weights(task.network, model.weights, "")
+        accumulation = hardware.accumulation_steps(settings, 32)
+        updater = TrainStep(task, optimizer, hardware, accumulation, 0)
+        layout = Layout(settings.fast_path, 32 if hardware.xla else None)
+        feed = InputPipeline(task, hardware.strategy, accumulation, layout, range(steps))
+        figures = [
+            {k: float(v) for k, v in updater(feed.iterator, step, 0.01).items()} for step in range(steps)
+        ]
+        moved = {name: value - model.weights[name] for name, value in weights_of(task.network).items()}
+        del moved["backbone/layer_0/key/bias"]  # its true gradient is 0, so it follows the rounding
+        return figures, moved
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def on_one_device(train):
+    return train(2, fast_path=False)
+
+
+def test_two_devices_with_xla_and_accumulation_give_the_update_of_one_big_batch(train, on_one_device):
+    figures, moved = train(2, num_devices=2, num_accumulation_steps=2, enable_xla=True)
+    for actual, expected in zip(figures, on_one_device[0], strict=True):
+        assert actual == pytest.approx(expected, rel=1e-4)
+    for name, change in on_one_device[1].items():
+        assert np.abs(change).max() > 1e-4
+        np.testing.assert_allclose(moved[name], change, rtol=0, atol=2e-5, err_msg=name)
+
+
+def test_recomputing_runs_a_layer_twice_and_changes_no_update_even_with_dropout(train, monkeypatch):
+    calls, call = [], TransformerLayer._attend
+    monkeypatch.setattr(TransformerLayer, "_attend", lambda *arguments: calls.append(1) or call(*arguments))
+    _, expected = train(2, dropout=0.3)
+    once = len(calls)
+    _, moved = train(2, dropout=0.3, recompute_activations=True)
+    assert len(calls) == 3 * once
+    for name, change in expected.items():
+        np.testing.assert_allclose(moved[name], change, rtol=0, atol=2e-5, err_msg=name)
+
+
+@pytest.mark.parametrize(("precision", "devices"), [("float16", 2), ("bfloat16", 1)])
+def test_half_precision_follows_float32(train, on_one_device, precision, devices):
+    figures, moved = train(
+        2,
+        precision=precision,
+        num_devices=devices,
+        enable_xla=devices == 2,
+        recompute_activations=devices == 1,
+    )
+    for actual, expected in zip(figures, on_one_device[0], strict=True):
+        assert actual["loss"] != expected["loss"]
+        assert actual == pytest.approx(expected, rel=0.05)
+    ours, theirs = (
+        np.concatenate([v.ravel() for v in changes.values()]) for changes in (moved, on_one_device[1])
+    )
+    assert np.corrcoef(ours, theirs)[0, 1] > 0.9
+
+
+class Probe:
+    """A task whose loss is the sum of its dropped-out weights, times what each replica is fed."""
+
+    def __init__(self, dropout):
+        self.network = keras.Sequential(
+            [keras.Input([1]), keras.layers.Dense(400, use_bias=False), keras.layers.Dropout(dropout)]
+        )
+
+    def loss(self, batch, outputs):
+        return {"loss": tf.reduce_sum(tf.cast(outputs, tf.float32)) * 1e-4}
+
+
+def probe(inputs, dropout=0.0, precision="float32"):
+    hardware = find_hardware(
+        PretrainSettings(input_file="", output_dir="", num_devices=2, precision=precision)
+    )
+    with hardware.building(0):
+        task, optimizer = Probe(dropout), AdamW(decay_rate=0.0)
+    dataset = tf.data.Dataset.from_tensor_slices(inputs).map(lambda x: {"inputs": x[None, None], "words": 1})
+    iterator = iter(hardware.strategy.distribute_datasets_from_function(lambda _: dataset))
+    updater = TrainStep(task, optimizer, hardware, 1, 0)
+    kernel = task.network.weights[0]
+    for step in range(len(inputs) // 2):
+        before = np.array(kernel)
+        figures = updater(iterator, step, 0.1)
+        np.testing.assert_array_equal(*hardware.strategy.experimental_local_results(kernel.value))
+        yield np.array(kernel) != before, figures, float(updater.state()["loss_scale/scale"])
+
+
+def test_each_replica_and_each_step_has_its_own_dropout():
+    (first, _, _), (by_second, _, _) = probe([1.0] * 4, dropout=0.5)
+    assert first.mean() == pytest.approx(1 - 0.5**2, abs=0.07)
+    assert by_second.mean() == pytest.approx(1 - 0.5**4, abs=0.05)
+
+
+def test_an_overflow_on_one_replica_skips_the_update_on_both_and_halves_the_scale():
+    (moved, figures, scale), (moved_next, figures_next, _) = probe(
+        [1.0, 60_000.0, 1.0, 1.0], precision="float16"
+    )
+    assert (moved.any(), int(figures["skipped_in_a_row"]), scale) == (False, 1, 2.0**14)
+    assert (moved_next.all(), int(figures_next["skipped_in_a_row"])) == (True, 0)
