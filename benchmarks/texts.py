@@ -26,7 +26,7 @@ from charbert_tf.pretraining.masking import apply_masks
 from charbert_tf.pretraining.records import shuffled_batches
 from charbert_tf.settings.data import CorpusSettings, PrepareSettings
 from charbert_tf.settings.task_table import TASKS
-from charbert_tf.text.tokenizer import Tokenizer
+from charbert_tf.text.tokenizer import WordPieceTokenizer, WordTokenizer
 from charbert_tf.text.vocabulary import Vocabulary, read_vocabulary
 from data_prep.corpus import read_documents
 from data_prep.prepare import prepare
@@ -62,7 +62,9 @@ def for_pretraining(settings: BenchmarkSettings, folder: Path, examples: int, le
         tokens, segment_ids, masks, labels = records.parse(tf.constant(serialized), vocabulary)
         batches.append(
             {
-                "input_ids": vocabulary.ids(apply_masks(tokens, masks, vocabulary)).to_list(),
+                "input_ids": vocabulary.ids(
+                    apply_masks(tokens, masks, vocabulary, WordPieceTokenizer.special)
+                ).to_list(),
                 "token_type_ids": segment_ids.to_list(),
                 "positions": masks.positions.to_list(),
                 "labels": masks.ids.values.numpy().tolist(),
@@ -78,7 +80,7 @@ def for_pretraining(settings: BenchmarkSettings, folder: Path, examples: int, le
 
 def for_finetuning(settings: BenchmarkSettings) -> DdiWork:
     """Each text is cut to what we read of it by default, and then everyone reads that whole."""
-    data, tokenizer, task = _read_ddi(settings), Tokenizer(lower_case=True), TASKS["ddi"]
+    data, tokenizer, task = _read_ddi(settings), WordTokenizer(lower_case=True), TASKS["ddi"]
     markers = tokenizer(tf.constant(task.markers)).to_list()
 
     def cut(examples: Sequence[Example]) -> list[Example]:
@@ -103,7 +105,7 @@ def of_corpus(settings: BenchmarkSettings) -> tuple[list[str], int]:
     """Its passages, and how many words they have."""
     documents = read_documents([settings.corpus], CorpusSettings(), Counter())
     passages = [passage for document in documents for passage in document.passages]
-    return passages, int(tf.size(Tokenizer(lower_case=True)(tf.constant(passages)).values))
+    return passages, int(tf.size(WordTokenizer(lower_case=True)(tf.constant(passages)).values))
 
 
 def _read_ddi(settings: BenchmarkSettings) -> Splits:
@@ -122,8 +124,8 @@ def _sample(examples: list[Example], sizes: list[int], settings: BenchmarkSettin
 def _ddi_work(turns: list[list[Example]], data: Splits, settings: BenchmarkSettings) -> DdiWork:
     wordpieces = read_vocabulary(_vocab_file(settings))
     texts = [[example.text for example in turn] for turn in turns]
-    words = [float(tf.size(Tokenizer(lower_case=True)(tf.constant(turn)).values)) for turn in texts]
-    pieces = Tokenizer(True, wordpieces)(tf.constant(list(itertools.chain(*texts)))).row_lengths()
+    words = [float(tf.size(WordTokenizer(lower_case=True)(tf.constant(turn)).values)) for turn in texts]
+    pieces = WordPieceTokenizer(True, wordpieces)(tf.constant(list(itertools.chain(*texts)))).row_lengths()
     config = _config(settings)
     longest = min(int(tf.reduce_max(pieces)) + NUM_SPECIAL_TOKENS, config["max_position_embeddings"])
     targets = [[example.label or "" for example in turn] for turn in turns]

@@ -11,7 +11,7 @@ import tensorflow as tf
 from charbert_tf.errors import InputError
 from charbert_tf.progress import Progress
 from charbert_tf.settings.data import CorpusSettings
-from charbert_tf.text.words import split_words
+from charbert_tf.text.tokenizer import WordTokenizer
 from data_prep.corpus import Document, read_documents
 from data_prep.corpus_files import find_files
 from data_prep.word_counts import WordCounts
@@ -27,7 +27,7 @@ def count_words(patterns: Sequence[str], settings: CorpusSettings, lower_case: b
     skipped: Counter[str] = Counter()
     with closing(WordCounts()) as counts, Progress("Counting words", None) as progress:
         for passages in _runs_of_passages(read_documents(find_files(patterns), settings, skipped)):
-            words = split_words(tf.constant(passages, tf.string), lower_case).values
+            words = WordTokenizer(lower_case)(tf.constant(passages, tf.string)).values
             distinct, _, frequencies = (values.numpy().tolist() for values in tf.unique_with_counts(words))
             counts.update(dict(zip(map(bytes.decode, distinct), frequencies, strict=True)))
             progress.advance(1, sum(frequencies))

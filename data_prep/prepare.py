@@ -22,7 +22,7 @@ from charbert_tf.pretraining.records import (
 )
 from charbert_tf.settings.base import differences
 from charbert_tf.settings.data import PrepareSettings
-from charbert_tf.text.special import CLS, MASK, SEP, UNK
+from charbert_tf.text.tokenizer import WordPieceTokenizer
 from charbert_tf.text.vocabulary import read_vocabulary, vocabulary_hash, write_vocabulary
 from data_prep import stages
 from data_prep.corpus_files import find_files
@@ -180,8 +180,9 @@ def _given_vocabulary(settings: PrepareSettings) -> tuple[str, ...] | None:
     if not path:
         return None
     vocabulary = read_vocabulary(as_path(path))
+    special = WordPieceTokenizer.special
     if settings.vocab_file and (
-        lacking := [token for token in (CLS, SEP, MASK, UNK) if token not in vocabulary]
+        lacking := [token for token in (*special.never_split, special.unk) if token not in vocabulary]
     ):
         raise InputError(f"{path}: not a BERT's wordpiece vocabulary: it lacks {', '.join(lacking)}")
     return vocabulary

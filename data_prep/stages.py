@@ -15,8 +15,12 @@ from charbert_tf.pretraining.masking import draw_masks
 from charbert_tf.pretraining.records import COMPRESSION, Records, serialize
 from charbert_tf.settings.data import PrepareSettings
 from charbert_tf.text.characters import MAX_WORD_BYTES
-from charbert_tf.text.special import CLS, SEP
-from charbert_tf.text.tokenizer import Tokenizer
+from charbert_tf.text.tokenizer import (
+    SpecialTokens,
+    WordPieceTokenizer,
+    WordTokenizer,
+    make_tokenizer,
+)
 from charbert_tf.text.vocabulary import Vocabulary
 from data_prep.chunks import Chunk, deal
 from data_prep.corpus import read_documents, regrouped
@@ -25,7 +29,7 @@ from data_prep.parts import Part
 from data_prep.tokenized import TokenizedText
 from data_prep.work import Work, write_receipt
 
-_tokenizer = functools.lru_cache(maxsize=1)(Tokenizer)
+_tokenizer = functools.lru_cache(maxsize=1)(make_tokenizer)
 _vocabulary = functools.lru_cache(maxsize=1)(Vocabulary)
 
 
@@ -100,9 +104,14 @@ def write_shard(plan: ShardPlan, settings: PrepareSettings, entries: tuple[str, 
     cuts = [cuts[index] for index in np.random.RandomState(seed).permutation(len(cuts))]
 
     vocabulary = _vocabulary(entries)
-    tokens, segment_ids = _assemble(cuts, text)
+    special = (WordPieceTokenizer if settings.vocab_file else WordTokenizer).special
+    tokens, segment_ids = _assemble(cuts, text, special)
     masks = draw_masks(
-        tokens, vocabulary, settings.masking(settings.max_seq_length), tf.constant([seed, 0], tf.int64)
+        tokens,
+        vocabulary,
+        special,
+        settings.masking(settings.max_seq_length),
+        tf.constant([seed, 0], tf.int64),
     )
     labels = [int(cut.is_random) for cut in cuts if cut.second]
     ragged_labels = tf.RaggedTensor.from_row_lengths(
@@ -124,7 +133,9 @@ def write_shard(plan: ShardPlan, settings: PrepareSettings, entries: tuple[str, 
     return counts["stored_words"]
 
 
-def _assemble(cuts: list[Cut], text: TokenizedText) -> tuple[tf.RaggedTensor, tf.RaggedTensor]:
+def _assemble(
+    cuts: list[Cut], text: TokenizedText, special: SpecialTokens
+) -> tuple[tf.RaggedTensor, tf.RaggedTensor]:
     """The tokens and segment ids of each example."""
     cls, sep = [len(text.distinct)], [len(text.distinct) + 1]
     indices: list[np.ndarray | list[int]] = []
@@ -134,6 +145,8 @@ def _assemble(cuts: list[Cut], text: TokenizedText) -> tuple[tf.RaggedTensor, tf
         if second:
             indices += [text.tokens[second.start : second.stop], sep]
         lengths.append((len(first) + 2, len(second) + 1 if second else 0))
-    values = tf.gather(tf.constant([*text.distinct, CLS.encode(), SEP.encode()]), np.concatenate(indices))
+    values = tf.gather(
+        tf.constant([*text.distinct, special.cls.encode(), special.sep.encode()]), np.concatenate(indices)
+    )
     tokens = tf.RaggedTensor.from_row_lengths(values, np.sum(lengths, axis=1))
     return tokens, tokens.with_values(np.repeat([0, 1] * len(cuts), np.ravel(lengths)))

@@ -14,7 +14,6 @@ from charbert_tf.batching.sequences import Sequences
 from charbert_tf.batching.windows import in_groups
 from charbert_tf.batching.word_cache import WordCache
 from charbert_tf.checkpoints.folder import StoredModel
-from charbert_tf.text.tokenizer import Tokenizer
 
 TEXTS = tf.TensorSpec([None], tf.string)
 WORDS = tf.RaggedTensorSpec([None, None], tf.string)
@@ -32,7 +31,7 @@ class TextPipeline(abc.ABC):
     def __init__(self, model: StoredModel, network: keras.Layer, max_seq_length: int) -> None:
         self.network, self.max_seq_length = network, max_seq_length
         self.config = model.config
-        self.tokenizer = Tokenizer(model.do_lower_case, model.wordpieces)
+        self.tokenizer = model.tokenizer()
         # The cache lives on the host, so a GPU would have to wait for its vectors at each batch.
         caches = model.config.reads_characters and not tf.config.get_visible_devices("GPU")
         self.cache = WordCache(getattr(network, "backbone", network)) if caches else None

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from charbert_tf.text.special import CLS, SEP
+from charbert_tf.text.tokenizer import SpecialTokens
 
 NUM_SPECIAL_TOKENS = 2  # and one more for a pair
 _FAR = 2**30  # further than any two tokens lie apart
@@ -18,12 +18,17 @@ class Sequences(NamedTuple):
     segment_ids: tf.RaggedTensor
 
 
-def fit(texts: Sequence[tf.RaggedTensor], length: int, markers: Sequence[Sequence[bytes]] = ()) -> Sequences:
+def fit(
+    texts: Sequence[tf.RaggedTensor],
+    length: int,
+    special: SpecialTokens,
+    markers: Sequence[Sequence[bytes]] = (),
+) -> Sequences:
     """One text or two, each [examples, tokens], cut so that with their special tokens they fit `length`."""
     room = _room(texts, length)
     if len(texts) == 2:
-        return with_special_tokens(*truncate_pair(texts[0], texts[1], room))
-    return with_special_tokens(truncate(texts[0], room, markers))
+        return with_special_tokens(special, *truncate_pair(texts[0], texts[1], room))
+    return with_special_tokens(special, truncate(texts[0], room, markers))
 
 
 def count_too_long(texts: Sequence[tf.RaggedTensor], length: int) -> int:
@@ -34,9 +39,11 @@ def _room(texts: Sequence[tf.RaggedTensor], length: int) -> int:
     return length - NUM_SPECIAL_TOKENS - (len(texts) - 1)
 
 
-def with_special_tokens(first: tf.RaggedTensor, second: tf.RaggedTensor | None = None) -> Sequences:
+def with_special_tokens(
+    special: SpecialTokens, first: tf.RaggedTensor, second: tf.RaggedTensor | None = None
+) -> Sequences:
     """[CLS] first [SEP], and for a pair then: second [SEP]."""
-    cls, sep = (tf.fill([first.nrows(), 1], token) for token in (CLS, SEP))
+    cls, sep = (tf.fill([first.nrows(), 1], token) for token in (special.cls, special.sep))
     tokens = tf.concat([cls, first, sep] + ([] if second is None else [second, sep]), axis=1)
     first_lengths = tf.gather(first.row_lengths() + NUM_SPECIAL_TOKENS, tokens.value_rowids())
     return Sequences(tokens, tokens.with_values(tf.cast(columns(tokens) >= first_lengths, tf.int32)))

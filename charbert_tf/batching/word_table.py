@@ -3,8 +3,7 @@
 import tensorflow as tf
 
 from charbert_tf.batching.packing import round_up
-from charbert_tf.text.characters import MAX_WORD_BYTES, MAX_WORD_WIDTH, NUM_MARKERS, character_ids
-from charbert_tf.text.special import PAD
+from charbert_tf.text.characters import MAX_WORD_BYTES, MAX_WORD_WIDTH, NUM_MARKERS, PAD, character_ids
 
 _GROUP_BYTES = (MAX_WORD_BYTES, 15, 9, 5)  # the longest word of each group
 # In a table of rounded size, the sixteenths that each group and those before it take. English leaves

@@ -17,6 +17,13 @@ from charbert_tf.io.json_files import from_json, read_versioned
 from charbert_tf.io.writing import replacing, write_json
 from charbert_tf.modeling.config import ModelConfig
 from charbert_tf.settings.task_table import TASKS
+from charbert_tf.text.tokenizer import (
+    SpecialTokens,
+    Tokenizer,
+    WordPieceTokenizer,
+    WordTokenizer,
+    make_tokenizer,
+)
 from charbert_tf.text.vocabulary import read_vocabulary, write_vocabulary
 
 FORMAT_VERSION = 1
@@ -60,6 +67,13 @@ class StoredModel:
     @property
     def is_fine_tuned(self) -> bool:
         return self.fine_tuned is not None and self.has("classifier_head")
+
+    @property
+    def special_tokens(self) -> SpecialTokens:
+        return (WordTokenizer if self.wordpieces is None else WordPieceTokenizer).special
+
+    def tokenizer(self) -> Tokenizer:
+        return make_tokenizer(self.do_lower_case, self.wordpieces)
 
     def check_length(self, max_seq_length: int) -> None:
         if not _SHORTEST_SEQUENCE <= max_seq_length <= (most := self.config.max_position_embeddings):

@@ -29,7 +29,10 @@ def run(settings: EmbedSettings) -> None:
     else:
         index = itertools.count()
         rows = (
-            ({"id": id_, **features_row(next(index), text, settings)} for id_, text in batch)
+            (
+                {"id": id_, **features_row(next(index), text, embedder.tokenizer.special, settings)}
+                for id_, text in batch
+            )
             for batch in batches()
         )
         write_rows(rows, settings.output_file)

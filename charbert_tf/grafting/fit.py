@@ -12,7 +12,7 @@ from charbert_tf.batching.batches import Layout
 from charbert_tf.batching.word_table import word_table
 from charbert_tf.checkpoints.folder import StoredModel
 from charbert_tf.checkpoints.weights import weights_of
-from charbert_tf.grafting.lexicon import SPECIAL_TOKENS, Lexicon
+from charbert_tf.grafting.lexicon import Lexicon
 from charbert_tf.modeling.config import ModelConfig
 from charbert_tf.modeling.heads import WordEmbedder
 from charbert_tf.settings.training import GraftSettings
@@ -146,8 +146,8 @@ def join(
         return graft
 
     # A word scores the mean of its pieces' scores: exactly the BERT's own for a word of one piece.
-    is_word = ~np.isin(lexicon.words, SPECIAL_TOKENS)
+    is_word = ~np.isin(lexicon.words, bert.special_tokens.never_split)
     weights["masked_word_head/words"] = lexicon.summed(table, power=1)[is_word]
     weights["masked_word_head/bias"] = lexicon.summed(weights["masked_word_head/bias"], power=1)[is_word]
-    vocabulary = tuple(word for word in lexicon.words if word not in SPECIAL_TOKENS)
+    vocabulary = tuple(word for word in lexicon.words if word not in bert.special_tokens.never_split)
     return dataclasses.replace(graft, weights=weights, mlm_vocabulary=vocabulary)

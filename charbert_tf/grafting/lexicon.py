@@ -11,13 +11,12 @@ import numpy as np
 import tensorflow as tf
 
 from charbert_tf.text.characters import MAX_WORD_BYTES
-from charbert_tf.text.special import CLS, MASK, SEP, UNK
-from charbert_tf.text.tokenizer import Tokenizer
-from charbert_tf.text.words import are_words
+from charbert_tf.text.tokenizer import (
+    WordPieceTokenizer,
+)
 
 log = logging.getLogger(__name__)
 
-SPECIAL_TOKENS = (CLS, SEP, MASK)
 _HELD_OUT_SHARE = 0.02
 _ZIPF_OFFSET = 10
 # Digits, letters and punctuation stand in a vocabulary by code point. Tasks build their markers from them.
@@ -42,17 +41,16 @@ def build_lexicon(
     wordpieces: Sequence[str], lower_case: bool, corpus_counts: Counter[str], most_corpus_words: int
 ) -> Lexicon:
     """The BERT's whole words and the corpus's commonest. Each source has half the say in `shares`."""
-    shares = _shares_by_rank(list(itertools.compress(wordpieces, are_words(wordpieces, lower_case))))
+    tokenizer = WordPieceTokenizer(lower_case, wordpieces)
+    shares = _shares_by_rank(list(itertools.compress(wordpieces, tokenizer.are_words(wordpieces))))
     total = corpus_counts.total()
     for word, count in corpus_counts.most_common(most_corpus_words):
         shares[word] = shares.get(word, 0.0) + count / total
-    shares |= dict.fromkeys(SPECIAL_TOKENS, max(shares.values(), default=1.0))
+    shares |= dict.fromkeys(tokenizer.special.never_split, max(shares.values(), default=1.0))
 
-    tokenizer = Tokenizer(lower_case, wordpieces)
-    assert tokenizer.wordpieces is not None
     candidates = sorted(shares, key=lambda word: (-shares[word], word))
     pieces = tokenizer.tokens_of(tf.constant(candidates))
-    usable = tf.reduce_all(pieces != UNK, axis=1).numpy()
+    usable = tf.reduce_all(pieces != tokenizer.special.unk, axis=1).numpy()
     usable &= [len(word.encode()) <= MAX_WORD_BYTES for word in candidates]
     if left_out := int((~usable).sum()):
         log.info("%d words are left out: the BERT cannot spell them, or they pass 48 bytes.", left_out)

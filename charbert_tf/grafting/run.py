@@ -11,7 +11,7 @@ from charbert_tf.checkpoints.folder import StoredModel
 from charbert_tf.checkpoints.sources import open_model
 from charbert_tf.errors import InputError
 from charbert_tf.grafting.fit import GraftingObjective
-from charbert_tf.grafting.lexicon import SPECIAL_TOKENS, Lexicon, build_lexicon
+from charbert_tf.grafting.lexicon import Lexicon, build_lexicon
 from charbert_tf.settings.training import GraftSettings
 from charbert_tf.training.checkpoints import TrainState
 from charbert_tf.training.devices import Hardware, find_hardware
@@ -30,7 +30,7 @@ def graft(settings: GraftSettings) -> dict[str, Any] | None:
     bert = open_model(source)
     if bert.wordpieces is None:
         raise InputError(f"{source} reads characters already; a graft starts from a wordpiece BERT")
-    if lacking := [token for token in SPECIAL_TOKENS if token not in bert.wordpieces]:
+    if lacking := [token for token in bert.special_tokens.never_split if token not in bert.wordpieces]:
         raise InputError(f"{source}: its vocabulary lacks {', '.join(lacking)}")
     counts = count_words(settings.input_file, settings, bert.do_lower_case) if settings.input_file else None
     lexicon = build_lexicon(

@@ -13,7 +13,7 @@ from charbert_tf.batching.windows import cut_windows, home_reads
 from charbert_tf.checkpoints.folder import StoredModel
 from charbert_tf.errors import InputError
 from charbert_tf.modeling.backbone import by_example
-from charbert_tf.text.words import Tokens, split_words_with_offsets
+from charbert_tf.text.words import Tokens
 
 
 class States(NamedTuple):
@@ -62,7 +62,7 @@ class Embedder(TextPipeline):
         )
 
     def _of_texts(self, layers: tuple[int, ...], texts: tf.Tensor) -> tuple[Tokens, States]:
-        tokens = split_words_with_offsets(texts, self.tokenizer.lower_case)
+        tokens = self.tokenizer.words_with_offsets(texts)
         return tokens, self._states(layers, tokens.text)
 
     def _of_given_words(self, layers: tuple[int, ...], given: tf.RaggedTensor) -> States:
@@ -81,7 +81,7 @@ class Embedder(TextPipeline):
 
         tokens, by_word = self.tokenizer.split(words)
         windows = cut_windows(tokens, self.max_seq_length - NUM_SPECIAL_TOKENS)
-        sequences = with_special_tokens(tf.gather(tokens.values, windows.places))
+        sequences = with_special_tokens(self.tokenizer.special, tf.gather(tokens.values, windows.places))
         outputs = tf.ensure_shape(self.each_token(chosen_and_last, sequences), [None, size + hidden])
         chosen, starts = outputs[:, :size], sequences.tokens.row_starts()
         by_window = (

@@ -16,7 +16,7 @@ from charbert_tf.batching.pipeline import ragged_strings, strings
 from charbert_tf.data.examples import Example
 from charbert_tf.inference.embedder import Embedder, States
 from charbert_tf.settings.inference import VectorSettings
-from charbert_tf.text.special import CLS, SEP
+from charbert_tf.text.tokenizer import SpecialTokens
 
 _DECIMALS = 6
 
@@ -86,7 +86,9 @@ def _combined(side_by_side: np.ndarray, settings: VectorSettings) -> np.ndarray:
     return total / len(settings.layers) if settings.combine == "mean" else total
 
 
-def features_row(index: int, embedded: Embedded, settings: VectorSettings) -> dict[str, Any]:
+def features_row(
+    index: int, embedded: Embedded, special: SpecialTokens, settings: VectorSettings
+) -> dict[str, Any]:
     """As Google's, it lists [CLS] and [SEP] too. `start`, `end` and `pooled` are additions."""
     names: tuple[int | str, ...] = settings.layers if settings.combine == "concat" else (settings.combine,)
 
@@ -99,7 +101,7 @@ def features_row(index: int, embedded: Embedded, settings: VectorSettings) -> di
         feature(word, vector, start=start, end=end)
         for word, vector, (start, end) in zip(text.words, text.vectors, text.offsets, strict=True)
     ]
-    features = [feature(CLS, embedded.cls), *words, feature(SEP, embedded.sep)]
+    features = [feature(special.cls, embedded.cls), *words, feature(special.sep, embedded.sep)]
     return {"linex_index": index, "features": features, "pooled": _rounded(text.pooled)}
 
 

@@ -12,8 +12,6 @@ from charbert_tf.checkpoints.weights import load_weights
 from charbert_tf.errors import InputError
 from charbert_tf.inference.embedder import Embedder
 from charbert_tf.modeling.heads import MaskedWordHead
-from charbert_tf.text.special import MASK
-from charbert_tf.text.words import are_words
 
 _MASKS_AT_ONCE = 256
 
@@ -29,13 +27,13 @@ class MaskFiller:
         self._head = MaskedWordHead(model.config, len(self._vocabulary))
         load_weights(self._head, model.weights, source)
         self._tied = embedder.network.embedder.embeddings if model.wordpieces else None
-        self._words = np.flatnonzero(are_words(self._vocabulary, model.do_lower_case))
+        self._words = np.flatnonzero(embedder.tokenizer.are_words(self._vocabulary))
 
     def __call__(self, texts: Sequence[str], top_k: int) -> list[list[Candidates]]:
         """One batch. Probabilities are over the whole vocabulary, though `##ing` and the like never show."""
         tokens, states = self._embedder.of_texts(strings(texts), [-1])
         filled: list[list[Candidates]] = [[] for _ in texts]
-        is_mask = tokens.text.values == MASK
+        is_mask = tokens.text.values == self._embedder.tokenizer.special.mask
         rows = tf.boolean_mask(tokens.text.value_rowids(), is_mask).numpy()
         vectors = tf.boolean_mask(states.words.values, is_mask)
         for start in range(0, len(rows), _MASKS_AT_ONCE):

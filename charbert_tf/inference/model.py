@@ -28,8 +28,9 @@ from charbert_tf.modeling.backbone import Backbone
 from charbert_tf.settings.inference import VectorSettings
 from charbert_tf.tasks.kinds import load_task
 from charbert_tf.tasks.task import Task
-from charbert_tf.text.special import MASK
-from charbert_tf.text.tokenizer import Tokenizer
+from charbert_tf.text.tokenizer import (
+    Tokenizer,
+)
 
 # A text; its words; a pair of texts, for a model of pairs; or a dict as a JSONL row has it.
 Text: TypeAlias = str | Sequence[str] | Mapping[str, Any]
@@ -101,8 +102,9 @@ class Model:
     def fill_mask(self, text: str, *, top_k: int = 5) -> list[Candidates]:
         """For each [MASK] in `text`, its `top_k` likeliest words: dicts of `word` and `probability`."""
         filler = self._parts.filler
-        if not isinstance(text, str) or MASK not in text:
-            raise InputError(f"fill_mask takes one text that holds {MASK}, not {text!r:.60}")
+        mask = self._parts.stored.special_tokens.mask
+        if not isinstance(text, str) or mask not in text:
+            raise InputError(f"fill_mask takes one text that holds {mask}, not {text!r:.60}")
         if top_k < 1:
             raise InputError(f"top_k={top_k}: it must be at least 1")
         return filler([to_request(text, "text", "", pairs=False).example.text], top_k)[0]
@@ -137,7 +139,7 @@ class Parts:
 
     @cached_property
     def tokenizer(self) -> Tokenizer:
-        return Tokenizer(self.stored.do_lower_case, self.stored.wordpieces)
+        return self.stored.tokenizer()
 
     @cached_property
     def embedder(self) -> Embedder:
@@ -172,7 +174,9 @@ def plain_inputs(
         texts.append(tokenizer(strings([example.text_pair for example in examples])))
     if cut := count_too_long(texts, length):
         log.warning("%d texts were cut to %d tokens", cut, length)
-    batch = Batcher(model.config, tokenizer.wordpieces, Layout(fast=False))(*fit(texts, length))
+    batch = Batcher(model.config, tokenizer.wordpieces, Layout(fast=False))(
+        *fit(texts, length, tokenizer.special)
+    )
     arrays = {name: batch[name].numpy() for name in ("input_ids", "segment_ids")}
     spare = (width or 0) and length - arrays["segment_ids"].shape[1]
     return {name: np.pad(ids, [(0, 0), (0, spare), (0, 0)][: ids.ndim]) for name, ids in arrays.items()}

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from charbert_tf.settings.data import Masking
-from charbert_tf.text.special import CLS, MASK, PAD, SEP
+from charbert_tf.text.tokenizer import SpecialTokens
 from charbert_tf.text.vocabulary import UNKNOWN, Vocabulary
 
 SHOW_MASK = 0
@@ -20,11 +20,13 @@ class Masks(NamedTuple):
     shown: tf.RaggedTensor  # what the model sees there: SHOW_MASK, or a word's id plus one
 
 
-def draw_masks(tokens: tf.RaggedTensor, vocabulary: Vocabulary, masking: Masking, seed: tf.Tensor) -> Masks:
+def draw_masks(
+    tokens: tf.RaggedTensor, vocabulary: Vocabulary, special: SpecialTokens, masking: Masking, seed: tf.Tensor
+) -> Masks:
     """Picks targets among those `tokens` [examples, tokens] that the vocabulary has."""
     pick_seed, fate_seed, word_seed = tf.unstack(tf.random.split(seed, 3, alg="philox"))
-    special = tf.reduce_any(tokens.values[:, None] == [CLS, SEP, MASK, PAD], axis=1)
-    ids = tokens.with_values(tf.where(special, UNKNOWN, vocabulary.ids(tokens.values))).to_tensor(UNKNOWN)
+    is_special = tf.reduce_any(tokens.values[:, None] == [*special.never_split, special.pad], axis=1)
+    ids = tokens.with_values(tf.where(is_special, UNKNOWN, vocabulary.ids(tokens.values))).to_tensor(UNKNOWN)
     maskable = ids != UNKNOWN  # [examples, longest]
 
     scores = tf.random.stateless_uniform(tf.shape(ids), pick_seed)
@@ -47,8 +49,10 @@ def draw_masks(tokens: tf.RaggedTensor, vocabulary: Vocabulary, masking: Masking
     return Masks(positions, *(positions.with_values(tf.cast(v, tf.int64)) for v in (targets, shown)))
 
 
-def apply_masks(tokens: tf.RaggedTensor, masks: Masks, vocabulary: Vocabulary) -> tf.RaggedTensor:
+def apply_masks(
+    tokens: tf.RaggedTensor, masks: Masks, vocabulary: Vocabulary, special: SpecialTokens
+) -> tf.RaggedTensor:
     places = tf.gather(tokens.row_starts(), masks.positions.value_rowids()) + masks.positions.values
     word = tf.gather(vocabulary.tokens, tf.maximum(masks.shown.values - 1, 0))
-    shown = tf.where(masks.shown.values == SHOW_MASK, MASK, word)
+    shown = tf.where(masks.shown.values == SHOW_MASK, special.mask, word)
     return tokens.with_values(tf.tensor_scatter_nd_update(tokens.values, places[:, None], shown))

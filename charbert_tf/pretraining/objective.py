@@ -32,6 +32,7 @@ class PretrainingObjective:
         self.max_seq_length: int = made_with["max_seq_length"]
         self._masking = settings.masking(self.max_seq_length, made_with)
         self._vocabulary = Vocabulary(data.vocabulary)
+        self._special = start.special_tokens
         self._wordpieces = self._vocabulary if data.manifest.wordpieces else None
         self.network = Pretrainer(start.config, len(data.vocabulary), made_with["next_sentence"])
         self.network.backbone.recomputes_activations = settings.recompute_activations
@@ -50,13 +51,13 @@ class PretrainingObjective:
         """With no `step`, the stored masks and the full softmax are used."""
         tokens, segment_ids, masks, labels = records.parse(drawn, self._wordpieces)
         if step is not None and self._settings.masks == "fresh":
-            masks = draw_masks(tokens, self._vocabulary, self._masking, self._seed(step))
+            masks = draw_masks(tokens, self._vocabulary, self._special, self._masking, self._seed(step))
         is_pair = tf.cast(labels.row_lengths(), tf.float32)
         num_targets = tf.cast(tf.size(masks.ids.values), tf.float32)
         # Every micro-batch of an update draws the same candidates, so how it is divided changes nothing.
         sampling = {"step": tf.fill(tf.shape(drawn), step)} if self._sampler and step is not None else {}
         return sampling | {
-            "tokens": apply_masks(tokens, masks, self._vocabulary),
+            "tokens": apply_masks(tokens, masks, self._vocabulary, self._special),
             "segment_ids": segment_ids,
             "positions": masks.positions,
             "masked_lm_labels": masks.ids,

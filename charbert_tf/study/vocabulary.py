@@ -16,15 +16,17 @@ from charbert_tf.errors import InputError
 from charbert_tf.io.writing import write_json, write_text
 from charbert_tf.settings.study import VocabularySettings
 from charbert_tf.study import plots
-from charbert_tf.text.special import CLS, MASK, PAD, SEP, UNK
-from charbert_tf.text.tokenizer import Tokenizer
+from charbert_tf.text.tokenizer import (
+    WordPieceTokenizer,
+)
 from charbert_tf.text.vocabulary import keep_ids, read_entries, write_vocabulary
 from data_prep.counting import count_words
 
 log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
-_SPECIAL = [PAD, UNK, CLS, SEP, MASK]
+_UNK = WordPieceTokenizer.special.unk
+_SPECIAL = [WordPieceTokenizer.special.pad, _UNK, *WordPieceTokenizer.special.never_split]
 _MOST_WORDS_LEARNED_FROM = 50_000_000  # the library counts them again, so larger counts are scaled down
 _MOST_PIECES_TOLD_APART = 6
 _FEWEST_OCCURRENCES_OF_A_TERM = 10
@@ -103,8 +105,8 @@ def _bert_vocabulary(settings: VocabularySettings) -> tuple[Sequence[str], bool]
         if model.wordpieces is None:
             raise InputError(f"{source} reads characters, so it has no vocabulary; name a wordpiece BERT")
         wordpieces, lower_case = model.wordpieces, model.do_lower_case
-    if UNK not in wordpieces:
-        raise InputError(f"{source}: not a BERT's wordpiece vocabulary: it lacks {UNK}")
+    if _UNK not in wordpieces:
+        raise InputError(f"{source}: not a BERT's wordpiece vocabulary: it lacks {_UNK}")
     return wordpieces, lower_case if settings.do_lower_case is None else settings.do_lower_case
 
 
@@ -117,7 +119,7 @@ def _learn(counts: Counter[str], algorithm: str, size: int) -> tokenizers.Tokeni
         "continuing_subword_prefix": "##",
     }
     model, trainer = _LEARNERS[algorithm]
-    learner = tokenizers.Tokenizer(model(unk_token=UNK))
+    learner = tokenizers.Tokenizer(model(unk_token=_UNK))
     learner.pre_tokenizer = tokenizers.pre_tokenizers.WhitespaceSplit()
     scale = min(1.0, _MOST_WORDS_LEARNED_FROM / counts.total())
 
@@ -137,19 +139,19 @@ def _learn(counts: Counter[str], algorithm: str, size: int) -> tokenizers.Tokeni
 
 
 def _wordpieces(words: Sequence[str], vocabulary: Sequence[str]) -> Pieces:
-    rows = Tokenizer(False, vocabulary).tokens_of(tf.constant(words)).to_list()
+    rows = WordPieceTokenizer(False, vocabulary).tokens_of(tf.constant(words)).to_list()
     return [[piece.decode() for piece in row] for row in rows]
 
 
 def _is_whole(pieces: Sequence[str]) -> bool:
-    return len(pieces) == 1 and pieces[0] != UNK
+    return len(pieces) == 1 and pieces[0] != _UNK
 
 
 def _figures(pieces: Pieces, occurrences: np.ndarray) -> dict[str, Any]:
     most = _MOST_PIECES_TOLD_APART
     names = [*map(str, range(1, most)), f"{most}+", "unknown"]
     lengths = np.array([len(row) for row in pieces])
-    bins = np.where([UNK in row for row in pieces], most, np.minimum(lengths, most) - 1)
+    bins = np.where([_UNK in row for row in pieces], most, np.minimum(lengths, most) - 1)
     figures = {}
     for weighting, weights in (("by_occurrence", occurrences), ("by_type", np.ones_like(occurrences))):
         shares = np.bincount(bins, weights, len(names)) / weights.sum()

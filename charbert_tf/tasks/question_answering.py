@@ -18,7 +18,7 @@ from charbert_tf.data.examples import Example
 from charbert_tf.errors import InputError
 from charbert_tf.tasks.scores import Prediction
 from charbert_tf.tasks.task import Task
-from charbert_tf.text.words import excerpts, split_words_with_offsets
+from charbert_tf.text.words import excerpts
 from charbert_tf.training.objective import Examples
 
 log = logging.getLogger(__name__)
@@ -110,12 +110,14 @@ class QuestionAnswering(Task):
 
     def _read(self, questions: tf.Tensor, contexts: tf.Tensor) -> _Reading:
         asked = self.tokenizer(questions)[:, : self._question_room]
-        words, *offsets = split_words_with_offsets(contexts, self.tokenizer.lower_case)
+        words, *offsets = self.tokenizer.words_with_offsets(contexts)
         tokens, by_word = self.tokenizer.split(words)
         room = self.max_seq_length - NUM_SPECIAL_TOKENS - 1 - asked.row_lengths()
         windows = cut_windows(tokens, room, self.fine_tuned.doc_stride)
         asked = tf.gather(asked, windows.text)
-        sequences = with_special_tokens(asked, tf.gather(tokens.values, windows.places))
+        sequences = with_special_tokens(
+            self.tokenizer.special, asked, tf.gather(tokens.values, windows.places)
+        )
         starts, ends = (tokens.with_values(tf.gather(o.values, by_word.value_rowids())) for o in offsets)
         return _Reading(sequences, windows, asked.row_lengths() + NUM_SPECIAL_TOKENS, starts, ends)
 

@@ -14,7 +14,7 @@ from charbert_tf.data.examples import Example
 from charbert_tf.tasks.entity_decoding import decode
 from charbert_tf.tasks.scores import Prediction
 from charbert_tf.tasks.task import Task
-from charbert_tf.text.words import excerpts, split_words_with_offsets
+from charbert_tf.text.words import excerpts
 from charbert_tf.training.devices import per_device_function
 from charbert_tf.training.objective import Examples
 
@@ -55,7 +55,7 @@ class Tagging(Task):
         return tf.reduce_sum(tf.where(labels >= 0, each, 0.0), axis=1)
 
     def serve(self, *texts: tf.Tensor) -> Outputs:
-        words, starts, ends = split_words_with_offsets(texts[0], self.tokenizer.lower_case)
+        words, starts, ends = self.tokenizer.words_with_offsets(texts[0])
         found = decode(self._logits(words), columns(words) == 0)
         row = tf.gather(words.value_rowids(), found.first)  # [entities] as are those below
         start, end = tf.gather(starts.values, found.first), tf.gather(ends.values, found.last)
@@ -102,7 +102,7 @@ class Tagging(Task):
         """The windows, and where among their tokens each word is read."""
         tokens, by_word = self.tokenizer.split(words)
         windows = cut_windows(tokens, self.max_seq_length - NUM_SPECIAL_TOKENS, self.fine_tuned.doc_stride)
-        sequences = with_special_tokens(tf.gather(tokens.values, windows.places))
+        sequences = with_special_tokens(self.tokenizer.special, tf.gather(tokens.values, windows.places))
         return sequences, tf.gather(home_reads(windows, sequences), by_word.row_starts())
 
 

@@ -102,4 +102,9 @@ class SequenceTask(Task):
         return count_too_long([self.tokenizer(texts) for texts in self.texts(examples)], self.max_seq_length)
 
     def _sequences(self, texts: Sequence[tf.Tensor]) -> Sequences:
-        return fit([self.tokenizer(column) for column in texts], self.max_seq_length, self._markers)
+        return fit(
+            [self.tokenizer(column) for column in texts],
+            self.max_seq_length,
+            self.tokenizer.special,
+            self._markers,
+        )

@@ -2,14 +2,15 @@
 
 import tensorflow as tf
 
-from charbert_tf.text.special import CLS, MASK, PAD, SEP
-
 MAX_WORD_WIDTH = 50
 NUM_MARKERS = 2
 MAX_WORD_BYTES = MAX_WORD_WIDTH - NUM_MARKERS
 
+# The words that are not spelt by their bytes.
+CLS, SEP, MASK, PAD = "[CLS]", "[SEP]", "[MASK]", "[PAD]"
+
 BEGIN_WORD, END_WORD, PAD_CHARACTER = 259, 260, 261
-_SPECIAL_IDS = {CLS: 257, SEP: 258, MASK: 262}  # each is spelt as one character of its own
+_SPECIAL_IDS = {CLS: 257, SEP: 258, MASK: 262}  # each is a single character id
 
 
 def spell(words: tf.Tensor) -> tf.RaggedTensor:

@@ -1,34 +1,54 @@
-"""Text -> the tokens that one model reads: words, or for an ordinary BERT their wordpieces."""
+"""The tokenizers: words for a character model, and wordpieces for an ordinary BERT."""
 
+import abc
 from collections.abc import Sequence
+from typing import ClassVar, NamedTuple
 
 import tensorflow as tf
 import tensorflow_text as tf_text
 
-from charbert_tf.text.special import UNK
+from charbert_tf.text import characters
 from charbert_tf.text.vocabulary import Vocabulary
-from charbert_tf.text.words import split_words
+from charbert_tf.text.words import Tokens, split_words, split_words_with_offsets
 
 
-class Tokenizer(tf.Module):
-    """Tokens are strings either way, so masking, packing and truncation serve both kinds of model."""
+class SpecialTokens(NamedTuple):
+    cls: str
+    sep: str
+    mask: str
+    pad: str
+    unk: str
 
-    def __init__(self, lower_case: bool, wordpieces: Sequence[str] | None = None) -> None:
+    @property
+    def never_split(self) -> tuple[str, ...]:
+        """Those that a user may write in a text. In a clinical note, [PAD] is peripheral artery disease."""
+        return self.cls, self.sep, self.mask
+
+
+class Tokenizer(tf.Module, abc.ABC):
+    """Tokens are strings for every model, so all models share masking, truncation and packing."""
+
+    special: ClassVar[SpecialTokens]
+    wordpieces: Vocabulary | None = None
+
+    def __init__(self, lower_case: bool) -> None:
         super().__init__()
         self.lower_case = lower_case
-        self.wordpieces = None if wordpieces is None else Vocabulary(wordpieces)
-        if wordpieces is not None:
-            # The op refuses repeats. As in transformers the last one counts; no word holds a space.
-            last = {piece: id_ for id_, piece in enumerate(wordpieces)}
-            entries = [piece if piece and last[piece] == i else f" {i}" for i, piece in enumerate(wordpieces)]
-            self._splitter = tf_text.FastWordpieceTokenizer(
-                entries, unknown_token=UNK, no_pretokenization=True
-            )
+
+    @abc.abstractmethod
+    def tokens_of(self, words: tf.Tensor) -> tf.RaggedTensor:
+        """Normalised words [words] -> [words, tokens]."""
 
     def __call__(self, texts: tf.Tensor) -> tf.RaggedTensor:
         """Strings [texts] -> [texts, tokens]."""
-        words = split_words(texts, self.lower_case)
-        return words if self.wordpieces is None else self.split(words)[0]
+        return self.split(self.words(texts))[0]
+
+    def words(self, texts: tf.Tensor) -> tf.RaggedTensor:
+        """Strings [texts] -> normalised words [texts, words]."""
+        return split_words(texts, self.lower_case, self.special.never_split)
+
+    def words_with_offsets(self, texts: tf.Tensor) -> Tokens:
+        return split_words_with_offsets(texts, self.lower_case, self.special.never_split)
 
     def split(self, words: tf.RaggedTensor) -> tuple[tf.RaggedTensor, tf.RaggedTensor]:
         """Normalised words [texts, words] -> the same tokens as [texts, tokens] and [all words, tokens]."""
@@ -36,22 +56,56 @@ class Tokenizer(tf.Module):
         return words.with_values(by_word).merge_dims(1, 2), by_word
 
     def words_within(self, given: tf.RaggedTensor) -> tuple[tf.RaggedTensor, tf.RaggedTensor]:
-        """Words as a user split them [texts, given] -> ours, as [texts, words] and [all given, words].
+        """Pre-tokenised input [texts, given words] -> our words, as [texts, words] and [all given, words].
 
-        "IL-2" holds three of our words. One that holds none is read as [UNK], so that none is lost.
+        "IL-2" is three of our words. A given word that normalises to nothing becomes the unknown token,
+        so that it still gets a tag and a vector.
         """
-        within = split_words(given.values, self.lower_case)
+        within = self.words(given.values)
         is_empty = tf.cast(within.row_lengths() == 0, tf.int64)
-        stand_ins = tf.RaggedTensor.from_row_lengths(
-            tf.fill([tf.reduce_sum(is_empty)], UNK), is_empty, validate=False
+        unknowns = tf.RaggedTensor.from_row_lengths(
+            tf.fill([tf.reduce_sum(is_empty)], self.special.unk), is_empty, validate=False
         )
-        within = tf.concat([within, stand_ins], axis=1)
+        within = tf.concat([within, unknowns], axis=1)
         return given.with_values(within).merge_dims(1, 2), within
 
+    def are_words(self, entries: Sequence[str]) -> list[bool]:
+        """Which entries of a vocabulary are whole words: not `##ing`, `[unused7]` or `[SEP]`."""
+        as_read = self.words(tf.constant(list(entries), tf.string)).to_list()
+        pairs = zip(entries, as_read, strict=True)
+        return [read == [entry.encode()] and entry not in self.special.never_split for entry, read in pairs]
+
+
+class WordTokenizer(Tokenizer):
+    """CharacterBERT's: each word is one token. It has no unknown word, and spells [UNK] like any other."""
+
+    special = SpecialTokens(characters.CLS, characters.SEP, characters.MASK, characters.PAD, "[UNK]")
+
+    def __call__(self, texts: tf.Tensor) -> tf.RaggedTensor:
+        return self.words(texts)
+
     def tokens_of(self, words: tf.Tensor) -> tf.RaggedTensor:
-        """Normalised words [words] -> [words, tokens]."""
-        if self.wordpieces is None:
-            return tf.RaggedTensor.from_row_splits(
-                words, tf.range(tf.size(words, tf.int64) + 1), validate=False
-            )
+        return tf.RaggedTensor.from_row_splits(words, tf.range(tf.size(words, tf.int64) + 1), validate=False)
+
+
+class WordPieceTokenizer(Tokenizer):
+    special = SpecialTokens("[CLS]", "[SEP]", "[MASK]", "[PAD]", "[UNK]")
+    wordpieces: Vocabulary
+
+    def __init__(self, lower_case: bool, wordpieces: Sequence[str]) -> None:
+        super().__init__(lower_case)
+        self.wordpieces = Vocabulary(wordpieces)
+        # The op refuses duplicate entries. As in transformers, the last one counts. The others are replaced
+        # by entries with a space, which match no word.
+        last = {piece: id_ for id_, piece in enumerate(wordpieces)}
+        entries = [piece if piece and last[piece] == i else f" {i}" for i, piece in enumerate(wordpieces)]
+        self._splitter = tf_text.FastWordpieceTokenizer(
+            entries, unknown_token=self.special.unk, no_pretokenization=True
+        )
+
+    def tokens_of(self, words: tf.Tensor) -> tf.RaggedTensor:
         return tf.gather(self.wordpieces.tokens, self._splitter.tokenize(words))
+
+
+def make_tokenizer(lower_case: bool, wordpieces: Sequence[str] | None = None) -> Tokenizer:
+    return WordTokenizer(lower_case) if wordpieces is None else WordPieceTokenizer(lower_case, wordpieces)

@@ -1,4 +1,4 @@
-"""The one tokenizer: BERT's BasicTokenizer, in TensorFlow ops so that it can be served.
+"""Splits text into words like BERT's BasicTokenizer, in TensorFlow ops so that it can be served.
 
 tensorflow-text's own BERT tokenizer applies NFKC case folding, which turns "µg" into "μg" and "m²" into
 "m2". The published weights never saw those spellings.
@@ -11,10 +11,6 @@ from typing import NamedTuple
 import tensorflow as tf
 import tensorflow_text as tf_text
 
-from charbert_tf.text.special import CLS, MASK, SEP
-
-# Not [PAD]: it has no spelling, and in a clinical note it means peripheral artery disease.
-_SPECIAL = "|".join(re.escape(token) for token in (CLS, SEP, MASK))
 _SPACE = r"[\t\n\r\pZ]+"
 _PUNCTUATION = r"\pP!-/:-@\[-`{-~\x{1FEF}"  # the last one normalises to a backtick
 _PUNCTUATION_UNDER_A_MARK = "≠≮≯"  # = < > once accents are stripped
@@ -35,14 +31,14 @@ class Tokens(NamedTuple):
     ends: tf.RaggedTensor
 
 
-def split_words(texts: tf.Tensor, lower_case: bool) -> tf.RaggedTensor:
+def split_words(texts: tf.Tensor, lower_case: bool, never_split: Sequence[str]) -> tf.RaggedTensor:
     """Strings [texts] -> normalised words [texts, words]."""
-    return _split(_valid_utf8(texts), lower_case).text
+    return _split(_valid_utf8(texts), lower_case, never_split).text
 
 
-def split_words_with_offsets(texts: tf.Tensor, lower_case: bool) -> Tokens:
+def split_words_with_offsets(texts: tf.Tensor, lower_case: bool, never_split: Sequence[str]) -> Tokens:
     texts = _valid_utf8(texts)
-    words, byte_starts, byte_ends = _split(texts, lower_case)
+    words, byte_starts, byte_ends = _split(texts, lower_case, never_split)
     lengths = tf.cast(tf.strings.length(texts), tf.int64)
     text_starts = tf.gather(tf.cumsum(lengths, exclusive=True), words.value_rowids())
     all_bytes = tf.io.decode_raw(tf.strings.reduce_join(texts), tf.uint8)
@@ -56,13 +52,6 @@ def split_words_with_offsets(texts: tf.Tensor, lower_case: bool) -> Tokens:
     return Tokens(words, in_characters(byte_starts), in_characters(byte_ends))
 
 
-def are_words(entries: Sequence[str], lower_case: bool) -> list[bool]:
-    """Which entries of a vocabulary a text can hold as words: not `##ing`, `[unused7]` or `[SEP]`."""
-    as_read = split_words(tf.constant(list(entries), tf.string), lower_case).to_list()
-    pairs = zip(entries, as_read, strict=True)
-    return [read == [entry.encode()] and entry not in (CLS, SEP, MASK) for entry, read in pairs]
-
-
 def excerpts(texts: tf.Tensor, rows: tf.Tensor, starts: tf.Tensor, ends: tf.Tensor) -> tf.Tensor:
     """`texts[row][start:end]` for each of `rows`, counting characters."""
     characters = tf.strings.unicode_decode(texts, "UTF-8")
@@ -71,7 +60,7 @@ def excerpts(texts: tf.Tensor, rows: tf.Tensor, starts: tf.Tensor, ends: tf.Tens
     return tf.strings.unicode_encode(tf.gather(characters.values, places), "UTF-8")
 
 
-def normalize(words: tf.Tensor, lower_case: bool) -> tf.Tensor:
+def normalize(words: tf.Tensor, lower_case: bool, never_split: Sequence[str]) -> tf.Tensor:
     """Spells each of `words` [words] as the model reads it. A word may come to nothing."""
     distinct, index = tf.unique(words)  # most words of a text are repeats
     spelt = tf.strings.regex_replace(distinct, _INVISIBLE, "")
@@ -80,7 +69,13 @@ def normalize(words: tf.Tensor, lower_case: bool) -> tf.Tensor:
         spelt = tf.strings.regex_replace(decomposed, r"\p{Mn}", "")
     else:
         spelt = tf_text.normalize_utf8(spelt, "NFC")
-    return tf.gather(tf.where(tf.strings.regex_full_match(distinct, _SPECIAL), distinct, spelt), index)
+    return tf.gather(
+        tf.where(tf.strings.regex_full_match(distinct, _any_of(never_split)), distinct, spelt), index
+    )
+
+
+def _any_of(tokens: Sequence[str]) -> str:
+    return "|".join(map(re.escape, tokens))
 
 
 def _valid_utf8(texts: tf.Tensor) -> tf.Tensor:
@@ -89,12 +84,12 @@ def _valid_utf8(texts: tf.Tensor) -> tf.Tensor:
     return tf.strings.regex_replace(texts, r"\x00", _HARMLESS_CONTROL)
 
 
-def _split(texts: tf.Tensor, lower_case: bool) -> Tokens:
+def _split(texts: tf.Tensor, lower_case: bool, never_split: Sequence[str]) -> Tokens:
     """The offsets count bytes."""
     alone = _PUNCTUATION + _IDEOGRAPHS + (_PUNCTUATION_UNDER_A_MARK if lower_case else "")
-    own_word = f"{_SPECIAL}|[{alone}]"
+    own_word = f"{_any_of(never_split)}|[{alone}]"
     raw, starts, ends = tf_text.regex_split_with_offsets(texts, f"{_SPACE}|{own_word}", own_word)
-    words = normalize(raw.values, lower_case)
+    words = normalize(raw.values, lower_case, never_split)
     kept = tf.not_equal(words, "")
     row_splits = tf.gather(tf.cumsum(tf.pad(tf.cast(kept, tf.int64), [[1, 0]])), raw.row_splits)
     columns = (tf.boolean_mask(column, kept) for column in (words, starts.values, ends.values))

@@ -4,15 +4,19 @@ import tensorflow as tf
 
 from charbert_tf.pretraining.masking import apply_masks, draw_masks
 from charbert_tf.settings.data import Masking
+from charbert_tf.text.tokenizer import WordTokenizer
 from charbert_tf.text.vocabulary import Vocabulary
 
+SPECIAL = WordTokenizer.special
 KNOWN = [f"w{number}" for number in range(1000)]
 
 
 def masked(rows, entries, masking, seed=0):
     tokens, vocabulary = tf.ragged.constant(rows), Vocabulary(entries)
-    masks = draw_masks(tokens, vocabulary, masking, tf.constant([seed, 0], tf.int64))
-    shown = [[token.decode() for token in row] for row in apply_masks(tokens, masks, vocabulary).to_list()]
+    masks = draw_masks(tokens, vocabulary, SPECIAL, masking, tf.constant([seed, 0], tf.int64))
+    shown = [
+        [token.decode() for token in row] for row in apply_masks(tokens, masks, vocabulary, SPECIAL).to_list()
+    ]
     return masks.positions.to_list(), masks.ids.to_list(), shown
 
 

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from charbert_tf.text.characters import character_ids, spell, unspell
-from charbert_tf.text.tokenizer import Tokenizer
-from charbert_tf.text.words import excerpts, split_words, split_words_with_offsets
+from charbert_tf.text.tokenizer import WordPieceTokenizer, WordTokenizer
+from charbert_tf.text.words import excerpts
 
 TEXTS = st.text(st.sampled_from("aZ9 \t\n\0.-µßİé\u0301\u200d\u00a0\ufeff肺👍≠[]"), max_size=30)
 
@@ -37,7 +37,7 @@ def plain_python_words(text):
 @pytest.mark.parametrize("casing", ["uncased", "cased"])
 def test_words_equal_the_reference(reference, casing):
     cases = reference("tokens")["texts"]
-    words = split_words(tf.constant([case["text"] for case in cases]), casing == "uncased")
+    words = WordTokenizer(casing == "uncased")(tf.constant([case["text"] for case in cases]))
     assert decoded(words) == [case[casing] for case in cases]
 
 
@@ -50,12 +50,12 @@ def test_character_ids_equal_the_reference(reference):
 def test_real_abstracts_are_split_as_plain_python_splits_them(shared_data):
     with gzip.open(shared_data / "corpus" / "biomedical.jsonl.gz") as lines:
         texts = [json.loads(line)["text"] for line in itertools.islice(lines, 300)]
-    assert decoded(split_words(tf.constant(texts), True)) == list(map(plain_python_words, texts))
+    assert decoded(WordTokenizer(True)(tf.constant(texts))) == list(map(plain_python_words, texts))
 
 
 @given(st.lists(TEXTS, min_size=1, max_size=3))
 def test_offsets_point_at_each_word(texts):
-    tokens = split_words_with_offsets(tf.constant(texts), True)
+    tokens = WordTokenizer(True).words_with_offsets(tf.constant(texts))
     assert decoded(tokens.text) == list(map(plain_python_words, texts))
     rows, starts, ends = tokens.text.value_rowids(), tokens.starts.values, tokens.ends.values
     spans = [
@@ -69,12 +69,12 @@ def test_offsets_point_at_each_word(texts):
 @given(st.lists(TEXTS, max_size=5))
 def test_every_given_word_holds_at_least_one_of_ours(given_words):
     given_rows = tf.RaggedTensor.from_row_lengths(tf.constant(given_words, tf.string), [len(given_words)])
-    _, within = Tokenizer(True).words_within(given_rows)
+    _, within = WordTokenizer(True).words_within(given_rows)
     assert decoded(within) == [plain_python_words(word) or ["[UNK]"] for word in given_words]
 
 
 def test_bytes_that_are_not_utf8_are_dropped_and_the_rest_is_read():
-    assert decoded(split_words(tf.constant([b"a\xffb c"]), True)) == [["ab", "c"]]
+    assert decoded(WordTokenizer(True)(tf.constant([b"a\xffb c"]))) == [["ab", "c"]]
 
 
 def test_a_spelling_gives_its_word_back():
@@ -83,7 +83,7 @@ def test_a_spelling_gives_its_word_back():
 
 
 def test_wordpieces_are_the_longest_that_match():
-    tokenizer = Tokenizer(True, ["[UNK]", "[MASK]", "war", "w", "##far", "##f", "##in", "."])
+    tokenizer = WordPieceTokenizer(True, ["[UNK]", "[MASK]", "war", "w", "##far", "##f", "##in", "."])
     assert decoded(tokenizer(tf.constant(["Warfarin [MASK] warx.", ""]))) == [
         ["war", "##far", "##in", "[MASK]", "[UNK]", "."],
         [],

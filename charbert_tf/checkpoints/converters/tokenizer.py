@@ -7,7 +7,7 @@ from typing import Any
 from charbert_tf.checkpoints.converters.files import TOKENIZER_CONFIG_FILE, TOKENIZER_FILE, WORDPIECES_FILE
 from charbert_tf.errors import InputError
 from charbert_tf.io.json_files import read_json
-from charbert_tf.text.special import CLS, PAD, SEP, UNK
+from charbert_tf.text.tokenizer import WordPieceTokenizer
 from charbert_tf.text.vocabulary import keep_ids, read_entries
 
 log = logging.getLogger(__name__)
@@ -29,10 +29,11 @@ def read_wordpieces(folder: Path, size: int, source: str) -> tuple[str, ...]:
     if len(entries) > size:
         raise InputError(f"{path}: it has {len(entries):,} entries, but the model embeds only {size:,}")
     wordpieces = keep_ids(entries + [""] * (size - len(entries)), source)
-    for token in (UNK, CLS, SEP):
+    special = WordPieceTokenizer.special
+    for token in (special.unk, special.cls, special.sep):
         if token not in wordpieces:
             raise InputError(f"{path}: it has no {token}, so it is not the vocabulary of a BERT")
-    if wordpieces[0] != PAD:
+    if wordpieces[0] != special.pad:
         log.warning("%s: id 0 is %s, but the backbone takes 0 in plain ids as padding", source, wordpieces[0])
     return wordpieces
 
