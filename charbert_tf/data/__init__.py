@@ -1,1 +1,1 @@
-"""Task files -> typed examples. Knows no tensor."""
+"""Reads the files of fine-tuning tasks, and the input to `predict`, as examples. Does not use TensorFlow."""

@@ -1,29 +1,33 @@
-"""What every data set reader returns, and what every model is asked about."""
+"""The examples that every reader returns and every model takes as input."""
 
 import hashlib
 import json
+import numbers
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
+
+from charbert_tf.errors import InputError
+from charbert_tf.io.text import SURROGATE
 
 
 @dataclass(frozen=True)
 class Answer:
     text: str
-    start: int | None  # where `text` stands in the context, in characters; None if it could not be found
+    start: int | None  # the character offset of `text` in the context; None if it was not found there
 
 
 @dataclass(frozen=True)
 class Example:
-    """One of `label`, `score`, `tags` and `answers` is set, or in an unlabelled test set none."""
+    """One of `label`, `score`, `tags` and `answers` is set. In an unlabelled test set, none is."""
 
     id: str
-    text: str  # a question, in question answering; the `words` joined by spaces, in tagging
+    text: str  # in question answering, the question; in tagging, the `words` joined by spaces
     label: str | None = None
     text_pair: str | None = None  # the second text of a pair, or a question's context
     score: float | None = None
     words: tuple[str, ...] | None = None  # as the user split them
-    tags: tuple[str, ...] | None = None  # IOB2, one a word
+    tags: tuple[str, ...] | None = None  # in IOB2, one for each word
     answers: tuple[Answer, ...] | None = None  # empty for a question that has no answer
 
     @property
@@ -39,11 +43,12 @@ class Splits:
     dev: list[Example]
     test: list[Example]
     labels: tuple[str, ...] = ()  # the classes or the tags, in the order of the model's outputs
-    # By split: the labels of gold relations that no example stands for. Each is scored as a miss.
+    # For each split, the labels of gold relations that have no example. Each is scored as a false negative.
     missed: dict[str, list[str]] = field(default_factory=dict)
 
 
 def fingerprint(*splits: Sequence[Example]) -> str:
+    """A hash of the examples and their order. A run stores it, to detect that its data has changed."""
     digest = hashlib.sha256()
     for examples in splits:
         for example in examples:
@@ -55,3 +60,22 @@ def fingerprint(*splits: Sequence[Example]) -> str:
 def _set_fields(value: Any) -> dict[str, Any]:
     """Leaves out what is None, so that a field added later changes no stored run's fingerprint."""
     return {name: field for name, field in vars(value).items() if field is not None}
+
+
+def checked_text(value: Any, what: str, place: str) -> str:
+    """Checks that a value from the user is valid text. `what` and `place` name it in the error message."""
+    if not isinstance(value, str):
+        raise InputError(f"{place}: {what} must be a string, not {value!r:.60}")
+    if match := SURROGATE.search(value):
+        raise InputError(
+            f"{place}: {what} has a lone surrogate at character {match.start()}, which is not Unicode text; "
+            "decode the text again with the right encoding"
+        )
+    return str(value)
+
+
+def checked_id(value: Any, default: str, place: str) -> str:
+    """An id from the user as a string, or `default` if it is missing or empty."""
+    if isinstance(value, numbers.Real) and not isinstance(value, bool):
+        return str(value)
+    return default if value is None else checked_text(value, "the id", place) or default

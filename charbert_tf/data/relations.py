@@ -1,39 +1,131 @@
-"""A sentence with its entities -> a masked sentence for each pair that could be related."""
+"""What the relation tasks share: entity markers, BLUE's tables, and holding out whole documents."""
 
+import difflib
+import functools
 import itertools
+import logging
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
 
-from charbert_tf.data.relation_schemes import CHEMPROT, DDI
+from charbert_tf.data.columns import ColumnFlags
+from charbert_tf.data.examples import Example, Splits
+from charbert_tf.data.formats import read_rows
+from charbert_tf.data.labels import class_column, with_known_labels
 from charbert_tf.data.requests import Request
+from charbert_tf.data.splits import RawSplit, check_splits, to_splits
 from charbert_tf.errors import InputError
 
-_GENE_TYPES = ("GENE", "GENE-Y", "GENE-N", "PROTEIN")
+log = logging.getLogger(__name__)
 
 
-def candidate_pairs(task: str, request: Request) -> list[tuple[int, int, str]]:
-    """(index of one entity, index of the other, masked sentence). For chemprot the chemical comes first."""
-    if task not in ("ddi", "chemprot"):
-        raise InputError(f"{request.place}: only ddi and chemprot models take entities; this one is {task}")
-    entities = request.entities or ()
-    spans = [(entity.start, entity.end) for entity in entities]
-    if task == "ddi":
-        scheme, pairs = DDI, list(itertools.combinations(range(len(spans)), 2))
-    else:
-        chemical = [
-            is_chemical(entity.type, f"{request.place}, entity {number}")
-            for number, entity in enumerate(entities, 1)
+@dataclass(frozen=True)
+class RelationScheme:
+    """The labels and entity markers of a relation task, and which entities it pairs."""
+
+    labels: tuple[str, ...]  # the last one means "no relation"
+    markers: tuple[str, ...]  # for the earlier mention, the later one (if it differs), and two that overlap
+    pair_id: re.Pattern[str]  # matches an example's id, and captures the name of its document
+    entity_pairs: Callable[[Request], Iterable[tuple[int, int]]]  # the indices of entities to classify
+    label_prefix: str = ""  # may be left out of a label; in lower case
+    label_aliases: Mapping[str, str] = field(default_factory=dict)  # from lower case, without the prefix
+
+    @property
+    def negative_label(self) -> str:
+        return self.labels[-1]
+
+    def find_label(self, spelling: str) -> str | None:
+        """The label meant by `DDI-effect`, `EFFECT`, `cpr_3` and the like."""
+        key = _label_key(spelling, self.label_prefix)
+        matches = (label for label in self.labels if _label_key(label, self.label_prefix) == key)
+        return next(matches, self.label_aliases.get(key))
+
+    def candidate_pairs(self, request: Request) -> list[tuple[int, int, str]]:
+        """(index of one entity, index of the other, masked sentence) for each pair that could be related."""
+        spans = [(entity.start, entity.end) for entity in request.entities or ()]
+        return [
+            (one, other, self.mask(request.example.text, spans[one], spans[other]))
+            for one, other in self.entity_pairs(request)
         ]
-        every_pair = itertools.permutations(range(len(spans)), 2)
-        scheme, pairs = (
-            CHEMPROT,
-            [(one, other) for one, other in every_pair if chemical[one] > chemical[other]],
+
+    def mask(self, sentence: str, one: tuple[int, int], other: tuple[int, int]) -> str:
+        """Replaces two mentions with markers. Each is given as (start, exclusive end), in either order."""
+        (start, earlier_end), (later_start, end) = sorted([one, other])
+        if later_start < earlier_end:
+            middle = self.markers[-1]
+        else:
+            middle = self.markers[0] + sentence[earlier_end:later_start] + self.markers[-2]
+        return re.sub(r"[\t\r\n]", " ", sentence[:start] + middle + sentence[max(earlier_end, end) :]).strip()
+
+
+def read_relation_table(scheme: RelationScheme, path: Path, flags: ColumnFlags, split: str) -> RawSplit:
+    """Reads a table as in the BLUE benchmark: `index`, `sentence` with two entities masked, and `label`."""
+    raw = read_rows(path, flags, class_column(scheme.find_label), split)
+    if raw.rows[0].example.text_pair is not None:
+        raise InputError(f"{raw.rows[0].place}: two texts; give index, sentence and label")
+    if unmarked := [row for row in raw.rows if not any(mark in row.example.text for mark in scheme.markers)]:
+        log.warning(
+            "Sentences with no %s to show which pair is meant: %d, the first in %s.",
+            scheme.markers[0],
+            len(unmarked),
+            unmarked[0].place,
         )
-    return [(one, other, scheme.mask(request.example.text, spans[one], spans[other])) for one, other in pairs]
+    return raw
 
 
-def is_chemical(entity_type: str | None, place: str) -> bool:
-    """False for a gene, and an error for anything else."""
-    name = (entity_type or "").strip().upper()
-    if name != "CHEMICAL" and name not in _GENE_TYPES:
-        cause = f"unknown type {entity_type!r:.60}" if name else "no type"
-        raise InputError(f"{place}: {cause}; use CHEMICAL, or one of {', '.join(_GENE_TYPES)}")
-    return name == "CHEMICAL"
+def relation_splits(
+    scheme: RelationScheme, raw_splits: Mapping[str, RawSplit], labels: Sequence[str] | None
+) -> Splits:
+    known = scheme.labels if labels is None else labels
+    raw_splits = {
+        split: with_known_labels(raw, known, scheme.find_label) for split, raw in raw_splits.items()
+    }
+    check_splits(raw_splits, needs_training=labels is None)
+    return to_splits(raw_splits, known, functools.partial(_document_keys, scheme))
+
+
+def _document_keys(scheme: RelationScheme, examples: Sequence[Example]) -> list[str]:
+    """Each example's document if the ids name it, or else a key that all pairs of one sentence share."""
+    matches = [match for example in examples if (match := scheme.pair_id.fullmatch(example.id))]
+    if len(matches) == len(examples):
+        return [match[1] for match in matches]
+    log.info("Not every id names a document: counting each sentence as one.")
+    return _sentence_keys([example.text for example in examples], scheme.markers)
+
+
+def _sentence_keys(texts: Sequence[str], markers: Sequence[str]) -> list[str]:
+    """Groups, by union-find, the texts that are one sentence with different entities masked."""
+    word = re.compile("|".join([*map(re.escape, markers), r"\w+"]))
+    words = {text: word.findall(text) for text in texts}
+    parent = {text: text for text in texts}
+
+    def root(text: str) -> str:
+        while parent[text] != text:
+            parent[text] = parent[parent[text]]
+            text = parent[text]
+        return text
+
+    # Comparing every two rows is too slow, so only neighbours are compared. A sentence's rows are adjacent
+    # in the file or, if it was shuffled, usually adjacent once sorted by their start or by their end.
+    for order in (list(words), sorted(words), sorted(words, key=lambda text: text[::-1])):
+        for one, other in itertools.pairwise(order):
+            low, high = sorted([root(one), root(other)])
+            if low != high and _differ_only_at_markers(words[one], words[other], markers):
+                parent[high] = low
+    return [root(text) for text in texts]
+
+
+def _differ_only_at_markers(one: list[str], other: list[str], markers: Sequence[str]) -> bool:
+    if len(set(one) & set(other)) * 2 < len(set(one) | set(other)):
+        return False
+    changes = difflib.SequenceMatcher(a=one, b=other, autojunk=False).get_opcodes()
+    return all(
+        kind == "equal" or any(word in markers for word in one[a:b] + other[c:d])
+        for kind, a, b, c, d in changes
+    )
+
+
+@functools.lru_cache(maxsize=256)
+def _label_key(spelling: str, prefix: str) -> str:
+    return "".join(filter(str.isalnum, spelling.casefold())).removeprefix(prefix)

@@ -1,4 +1,4 @@
-"""One thing that a model is asked about, made from a string, a list or a dict, and checked."""
+"""The input to predict, embed and fill_mask: requests made from a file or from Python values, and checked."""
 
 import itertools
 import numbers
@@ -9,19 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from charbert_tf.data.columns import (
-    WORD_NAMES,
-    ColumnFlags,
-    find_columns,
-    named_columns,
-    position,
-    text_table,
-)
-from charbert_tf.data.examples import Example
-from charbert_tf.data.file_formats import format_by_name, is_json_object
+from charbert_tf.data.columns import WORD_NAMES, ColumnFlags, named_columns, position
+from charbert_tf.data.examples import Example, checked_id, checked_text
+from charbert_tf.data.formats import jsonl, table
+from charbert_tf.data.split_files import format_suffix
 from charbert_tf.errors import InputError
 from charbert_tf.io.json_files import parse_jsonl
-from charbert_tf.io.text import SURROGATE, read_lines, read_stream_lines
+from charbert_tf.io.text import read_lines, read_stream_lines
 
 _USUAL_COLUMNS = ColumnFlags()
 
@@ -42,8 +36,30 @@ class Request:
     place: str  # the file and line, for messages
 
 
+def read_requests(name: str, input_format: str, columns: ColumnFlags, pairs: bool) -> Iterator[Request]:
+    """`name` is a path or "-". A table is read whole; the other formats are streamed."""
+    if input_format == "words" and pairs:
+        raise InputError("--input_format=words: this model takes two texts; use text, jsonl or table")
+    is_piped = name == "-"
+    name = "standard input" if is_piped else name
+    lines = read_stream_lines(sys.stdin.buffer, name) if is_piped else read_lines(Path(name))
+    if input_format == "auto":
+        input_format, lines = _detect_format(name, lines, may_wait=not is_piped)
+
+    if input_format == "table":
+        yield from _table_requests(lines, name, columns, pairs)
+    elif input_format == "jsonl":
+        for number, record in parse_jsonl(lines, name):
+            yield to_request(record, f"{name}, line {number}", str(number), pairs, columns)
+    else:
+        for number, line in lines:
+            place = f"{name}, line {number}"
+            item = re.findall(r"[^ \t]+", line) if input_format == "words" else line
+            yield to_request(_two_texts(line, place) if pairs else item, place, str(number), pairs)
+
+
 def to_request(item: Any, place: str, id: str, pairs: bool, columns: ColumnFlags = _USUAL_COLUMNS) -> Request:
-    """`pairs` says that the model takes two texts. `id` serves unless the item has its own."""
+    """`pairs` says that the model takes two texts. `id` is used unless the item has its own."""
     if isinstance(item, Mapping):
         return _from_fields(item, place, id, pairs, columns)
     if isinstance(item, str):
@@ -58,27 +74,10 @@ def to_request(item: Any, place: str, id: str, pairs: bool, columns: ColumnFlags
 
 
 def is_pair(item: Any) -> bool:
-    """Where no model says whether it takes pairs."""
+    """Whether an item is a pair of texts, for models that accept both one text and two."""
     if isinstance(item, Mapping):
         return named_columns(tuple(map(str, item)), _USUAL_COLUMNS, (), "").text_pair is not None
     return not isinstance(item, str)
-
-
-def checked_text(value: Any, what: str, place: str) -> str:
-    if not isinstance(value, str):
-        raise InputError(f"{place}: {what} must be a string, not {value!r:.60}")
-    if match := SURROGATE.search(value):
-        raise InputError(
-            f"{place}: {what} has a lone surrogate at character {match.start()}, which is not Unicode text; "
-            "decode the text anew"
-        )
-    return str(value)
-
-
-def checked_id(value: Any, default: str, place: str) -> str:
-    if isinstance(value, numbers.Real) and not isinstance(value, bool):
-        return str(value)
-    return default if value is None else checked_text(value, "the id", place) or default
 
 
 def _from_fields(item: Mapping[Any, Any], place: str, id: str, pairs: bool, names: ColumnFlags) -> Request:
@@ -90,7 +89,7 @@ def _from_fields(item: Mapping[Any, Any], place: str, id: str, pairs: bool, name
     columns = named_columns(header, names, (), place)
     id = checked_id(value(columns.id), id, place)
     words, spans = value(position(header, WORD_NAMES)), value(position(header, ("entities",)))
-    # Beside a text, words are its tokenization. They serve unless something refers to the text itself.
+    # Given both a text and its words, use the words, unless offsets, a flag or a pair need the text itself.
     needs_text = pairs or spans is not None or names.text is not None
     if words is not None and not (needs_text and columns.text is not None):
         _check_count_of_texts(value(columns.text_pair), place, pairs)
@@ -148,12 +147,12 @@ def _entity(span: Any, text: str, place: str) -> Entity:
     if not 0 <= start < end <= len(text):
         raise InputError(
             f"{place}: {start} to {end} is not a span of this {len(text)}-character text; "
-            "count characters from 0, with the end left out"
+            "count characters from 0, with the end exclusive"
         )
     if span.get("text", text[start:end]) != text[start:end]:
         raise InputError(
             f"{place}: {start} to {end} is {text[start:end]!r:.60}, not {span['text']!r:.60}; "
-            "count characters from 0, with the end left out"
+            "count characters from 0, with the end exclusive"
         )
     return Entity(start, end, None if kind is None else checked_text(kind, "the type", place))
 
@@ -164,37 +163,18 @@ def _offset(value: Any, what: str, place: str) -> int:
     return int(value)
 
 
-def read_requests(name: str, input_format: str, columns: ColumnFlags, pairs: bool) -> Iterator[Request]:
-    """`name` is a path or "-". Only a table is read whole before its first request comes."""
-    if input_format == "words" and pairs:
-        raise InputError("--input_format=words: this model takes two texts; use text, jsonl or table")
-    is_piped = name == "-"
-    name = "standard input" if is_piped else name
-    lines = read_stream_lines(sys.stdin.buffer, name) if is_piped else read_lines(Path(name))
-    if input_format == "auto":
-        input_format, lines = _evident_format(name, lines, may_wait=not is_piped)
-
-    if input_format == "table":
-        yield from _table_requests(lines, name, columns, pairs)
-    elif input_format == "jsonl":
-        for number, record in parse_jsonl(lines, name):
-            yield to_request(record, f"{name}, line {number}", str(number), pairs, columns)
-    else:
-        for number, line in lines:
-            place = f"{name}, line {number}"
-            item = re.findall(r"[^ \t]+", line) if input_format == "words" else line
-            yield to_request(_two_texts(line, place) if pairs else item, place, str(number), pairs)
-
-
-def _evident_format(name: str, lines: _Lines, may_wait: bool) -> tuple[str, _Lines]:
-    if by_name := format_by_name(name):
-        return by_name, lines
+def _detect_format(name: str, lines: _Lines, may_wait: bool) -> tuple[str, _Lines]:
+    """Also returns the lines, with those read here put back. A pipe is judged by its very first line."""
+    if format_suffix(name) in jsonl.SUFFIXES:
+        return "jsonl", lines
+    if format_suffix(name) in table.SUFFIXES:
+        return "table", lines
     seen = []
     for number, line in lines:
         seen.append((number, line))
         if line.strip() or not may_wait:
             break
-    return "jsonl" if seen and is_json_object(seen[-1][1]) else "text", itertools.chain(seen, lines)
+    return "jsonl" if seen and jsonl.is_json_object(seen[-1][1]) else "text", itertools.chain(seen, lines)
 
 
 def _two_texts(line: str, place: str) -> list[str]:
@@ -202,7 +182,7 @@ def _two_texts(line: str, place: str) -> list[str]:
     if len(texts) != 2:
         raise InputError(
             f"{place}: this model takes two texts with one tab between them, "
-            f"but the line has {len(texts) - 1} tabs; mend it, or use --input_format=table or jsonl"
+            f"but the line has {len(texts) - 1} tabs; fix it, or use --input_format=table or jsonl"
         )
     return texts
 
@@ -210,11 +190,11 @@ def _two_texts(line: str, place: str) -> list[str]:
 def _table_requests(
     lines: Iterable[tuple[int, str]], name: str, names: ColumnFlags, pairs: bool
 ) -> Iterator[Request]:
-    table = text_table(lines, name, names)
-    if not table.rows:
+    parsed = table.read_table(lines, name, names)
+    if not parsed.rows:
         return
-    columns = find_columns(table, name, names)
+    columns = table.find_columns(parsed, name, names)
     positions = {"text": columns.text, "text_pair": columns.text_pair, "id": columns.id}
-    for row in table.rows:
+    for row in parsed.rows:
         fields = {role: row.cells[at] for role, at in positions.items() if at is not None}
         yield to_request(fields, f"{name}, line {row.line}", str(row.line), pairs)

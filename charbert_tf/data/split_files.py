@@ -1,13 +1,12 @@
-"""Which file is the training, dev and test set: by the flags, else by the names in `--data_dir`."""
+"""Finds the files of the training, dev and test sets, from the flags or by their names in `--data_dir`."""
 
 import logging
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
 from charbert_tf.data.columns import ColumnFlags
-from charbert_tf.data.file_formats import without_compression
 from charbert_tf.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -44,6 +43,15 @@ class DataFiles:
         return ColumnFlags(self.text_column, self.text_pair_column, self.id_column, self.label_column)
 
 
+def without_compression(name: str) -> str:
+    return re.sub(r"\.(gz|bz2|xz)\Z", "", name, flags=re.IGNORECASE)
+
+
+def format_suffix(name: str) -> str:
+    """`.tsv` for `train.TSV.gz`."""
+    return PurePath(without_compression(name)).suffix.lower()
+
+
 def name_words(name: str) -> list[str]:
     return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
 
@@ -55,59 +63,69 @@ def splits_in_name(name: str) -> list[str]:
 
 
 def split_of_path(path: PurePath) -> str | None:
-    """By the file's name, else by the nearest folder's that says."""
+    """The split in the file's name, or else in the name of the nearest folder that has one."""
     return next(
-        (splits[0] for part in reversed(path.parts) if len(splits := splits_in_name(part)) == 1), None
+        (splits[0] for name in reversed(path.parts) if len(splits := splits_in_name(name)) == 1), None
     )
 
 
-def data_path(settings: DataFiles) -> Path | None:
-    if settings.data_dir is None:
+def data_path(files: DataFiles) -> Path | None:
+    if files.data_dir is None:
         return None
-    if not settings.data_dir:  # Path("") would be the current folder
+    if not files.data_dir:  # Path("") would be the current folder
         raise InputError("--data_dir is empty; give the folder with the task's files")
-    path = Path(settings.data_dir)
+    path = Path(files.data_dir)
     if not _exists(path):
         raise InputError(f"--data_dir={path}: no such file or folder; check the path")
     return path
 
 
-def flagged_files(settings: DataFiles) -> dict[str, Path]:
-    folder = data_path(settings)
-    files = {}
+def flagged_files(files: DataFiles) -> dict[str, Path]:
+    """The paths that --train_file, --dev_file and --test_file give, by split."""
+    folder = data_path(files)
+    paths = {}
     for split in SPLITS:
-        if (value := getattr(settings, f"{split}_file")) is None:
+        if (value := getattr(files, f"{split}_file")) is None:
             continue
         if not value:
             raise InputError(f"--{split}_file is empty; give a file, or leave the flag out")
         path = Path(value)
-        files[split] = path if folder is None or _exists(path) else folder / path
-        if not _exists(files[split]):
+        paths[split] = path if folder is None or _exists(path) else folder / path
+        if not _exists(paths[split]):
             where = f", here or in {folder}" if folder and not path.is_absolute() else ""
             raise InputError(f"--{split}_file={value}: no such file{where}; check the path")
-    return files
+    return paths
 
 
-def find_files(settings: DataFiles, is_candidate: Callable[[Path], bool] = lambda _: True) -> dict[str, Path]:
-    """The flags' files, and for the other splits those in `--data_dir`. May be empty."""
-    flagged, root = flagged_files(settings), data_path(settings)
+def find_files(
+    files: DataFiles, is_candidate: Callable[[Path], bool] = lambda _: True, suffixes: Collection[str] = ()
+) -> dict[str, Path]:
+    """The file of each split, from its flag or else from `--data_dir`. The result may be empty.
+
+    A file in `--data_dir` must pass `is_candidate`, and have a common data suffix or one of `suffixes`.
+    """
+    flagged, root = flagged_files(files), data_path(files)
     found = {}
     if root is not None:
         taken = {path.resolve() for path in flagged.values()}
         paths = files_in(root) if root.is_dir() else [root]
         paths = [path for path in paths if path.resolve() not in taken and is_candidate(path)]
         wanted = [split for split in SPLITS if split not in flagged]
-        found = _by_name(root, paths, wanted) if root.is_dir() else dict(zip(["train"], paths, strict=False))
-    files = found | flagged
-    return {split: files[split] for split in SPLITS if split in files}
+        if root.is_dir():
+            found = _by_name(root, paths, wanted, suffixes)
+        elif paths:
+            found = {"train": root}
+    found |= flagged
+    return {split: found[split] for split in SPLITS if split in found}
 
 
 def required_files(
-    settings: DataFiles, is_candidate: Callable[[Path], bool] = lambda _: True
+    files: DataFiles, is_candidate: Callable[[Path], bool] = lambda _: True, suffixes: Collection[str] = ()
 ) -> dict[str, Path]:
-    if files := find_files(settings, is_candidate):
-        return files
-    if (root := data_path(settings)) is None:
+    """Like `find_files`, but it is an error to find none."""
+    if paths := find_files(files, is_candidate, suffixes):
+        return paths
+    if (root := data_path(files)) is None:
         raise InputError("no data; pass --data_dir, or --train_file, --dev_file and --test_file")
     names = ", ".join(path.name for path in (files_in(root) if root.is_dir() else [root])) or "no files"
     raise InputError(
@@ -116,7 +134,9 @@ def required_files(
     )
 
 
-def _by_name(folder: Path, paths: list[Path], wanted: list[str]) -> dict[str, Path]:
+def _by_name(
+    folder: Path, paths: list[Path], wanted: list[str], suffixes: Collection[str]
+) -> dict[str, Path]:
     found: dict[str, Path] = {}
     unread = []
     for path in paths:
@@ -124,7 +144,8 @@ def _by_name(folder: Path, paths: list[Path], wanted: list[str]) -> dict[str, Pa
         suffix = PurePath(without_compression(path.name)).suffix
         if not set(splits).intersection(wanted):
             continue
-        if len(splits) > 1 or not (_DATA_SUFFIX.fullmatch(suffix) or splits_in_name(suffix)):
+        is_data = suffix.lower() in suffixes or _DATA_SUFFIX.fullmatch(suffix) or splits_in_name(suffix)
+        if len(splits) > 1 or not is_data:
             unread.append(path.name)
         elif (split := splits[0]) in found:
             raise InputError(
@@ -134,7 +155,11 @@ def _by_name(folder: Path, paths: list[Path], wanted: list[str]) -> dict[str, Pa
         else:
             found[split] = path
     if unread:
-        log.info("%s: not read, as they name two splits or another format: %s.", folder, ", ".join(unread))
+        log.info(
+            "%s: not read, because the name has two splits or an unknown suffix: %s.",
+            folder,
+            ", ".join(unread),
+        )
     return found
 
 

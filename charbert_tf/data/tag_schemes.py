@@ -1,4 +1,4 @@
-"""Tags in IOB1, IOB2, BIOES or BILOU -> IOB2."""
+"""Converts tags in IOB1, IOB2, BIOES or BILOU to IOB2."""
 
 import re
 from collections.abc import Iterable
@@ -7,8 +7,8 @@ OUTSIDE = "O"
 UNTYPED = "ENTITY"  # the type of a bare B or I
 
 _TAG = re.compile(r"([BIESLUM])(?:[-_](\S.*))?", re.IGNORECASE)
-_GOES_ON = "IELM"  # may continue a mention
-_STAYS_OPEN = "BIM"  # may be continued
+_CONTINUES = "IELM"  # prefixes that can continue the mention before them
+_STAYS_OPEN = "BIM"  # prefixes after which the mention can continue
 
 
 def is_tag(text: str) -> bool:
@@ -20,7 +20,7 @@ def entity_type(tag: str) -> str | None:
 
 
 def to_iob2(tags: Iterable[str]) -> tuple[str, ...]:
-    """One rule serves every scheme: a tag that cannot continue the mention before it starts a new one."""
+    """One rule covers every scheme: a tag that cannot continue the previous mention starts a new one."""
     converted = []
     open_type = None
     for tag in tags:
@@ -28,7 +28,7 @@ def to_iob2(tags: Iterable[str]) -> tuple[str, ...]:
         if kind is None:
             converted.append(OUTSIDE)
         else:
-            converted.append(f"I-{kind}" if kind == open_type and position in _GOES_ON else f"B-{kind}")
+            converted.append(f"I-{kind}" if kind == open_type and position in _CONTINUES else f"B-{kind}")
         open_type = kind if position in _STAYS_OPEN else None
     return tuple(converted)
 

@@ -1,9 +1,9 @@
 """run_classifier.py: a task's files -> a fine-tuned model, its scores, predictions and export."""
 
 import dataclasses
-import importlib
 import logging
 import math
+import pkgutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -145,8 +145,8 @@ def _keep_own_scores(folder: RunFolder, sha256: dict[str, str], data: Splits) ->
 
 
 def read_splits(settings: FinetuneSettings, labels: Sequence[str] | None = None) -> Splits:
-    reader = importlib.import_module(f"charbert_tf.data.{TASKS[settings.task].reader}")
-    data: Splits = reader.read(settings.data_files(), labels)
+    read = pkgutil.resolve_name(f"charbert_tf.data.{TASKS[settings.task].reader}")
+    data: Splits = read(settings.data_files(), labels)
     place = settings.data_dir or "the files given"
     if settings.do_train and not data.train:
         raise InputError(f"{place}: there is no training set; --nodo_train scores an existing model")

@@ -3,13 +3,20 @@
 import logging
 from collections.abc import Sequence
 
+from charbert_tf.data.corpora import chemprot, ddi
 from charbert_tf.data.examples import Example
-from charbert_tf.data.relations import candidate_pairs
 from charbert_tf.data.requests import Request
+from charbert_tf.errors import InputError
 from charbert_tf.tasks.scores import Prediction
 from charbert_tf.tasks.task import Task
 
 log = logging.getLogger(__name__)
+
+
+def candidate_pairs(task: str, request: Request) -> list[tuple[int, int, str]]:
+    if (scheme := {"ddi": ddi.RELATIONS, "chemprot": chemprot.RELATIONS}.get(task)) is None:
+        raise InputError(f"{request.place}: only ddi and chemprot models take entities; this one is {task}")
+    return scheme.candidate_pairs(request)
 
 
 class Predictions:

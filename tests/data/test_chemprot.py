@@ -7,7 +7,6 @@ import pytest
 
 from charbert_tf.data.corpora import chemprot
 from charbert_tf.data.examples import Example
-from charbert_tf.data.relation_schemes import CHEMPROT
 from charbert_tf.errors import InputError
 from charbert_tf.io import archives as members
 
@@ -72,9 +71,12 @@ def test_misses_follow_their_abstract_into_the_hold_out(folder):
 def test_the_relations_file_serves_without_a_gold_standard(folder):
     files = split_files("test_gs", [30])
     del files[TEST.format("gold_standard")]
-    assert [example.label for example in chemprot.read(folder(files), CHEMPROT.labels).test] == [None, None]
+    assert [example.label for example in chemprot.read(folder(files), chemprot.RELATIONS.labels).test] == [
+        None,
+        None,
+    ]
     files[TEST.format("relations")] = "30\tCPR:4\tY \tX\tArg1:T2\tArg2:T3\n30\tCPR:2\tN \tX\tArg1:T4\tArg2:T5"
-    assert chemprot.read(folder(files), CHEMPROT.labels).test == EXAMPLES
+    assert chemprot.read(folder(files), chemprot.RELATIONS.labels).test == EXAMPLES
 
 
 def test_abstracts_that_a_spreadsheet_quoted(folder):

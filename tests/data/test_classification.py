@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from charbert_tf.data import classification
 from charbert_tf.data.corpora import mednli
+from charbert_tf.data.readers import read_classification
 from charbert_tf.errors import InputError
 
 ROWS = [('"Fine, très bon', "yes"), ("not good", "no"), ('it is good"', "yes"), ("too bad", "no")]
@@ -36,27 +36,27 @@ def quoted(text):
     ],
 )
 def test_every_form_gives_every_row(folder, suffix, content, flags):
-    splits = classification.read(folder({f"train.{suffix}": content, f"dev.{suffix}": content}, **flags))
+    splits = read_classification(folder({f"train.{suffix}": content, f"dev.{suffix}": content}, **flags))
     assert (rows(splits.train), rows(splits.dev), splits.labels) == (ROWS, ROWS, ("no", "yes"))
 
 
 def test_json_numbers_and_booleans_are_their_text(folder):
     train = jsonl(*({"id": n, "text": f"t {n}", "label": label} for n, label in enumerate([0, True, 2.5])))
-    splits = classification.read(folder({"train.jsonl": train, "dev.csv": "text,label\na,TRUE\nb,0.0"}))
+    splits = read_classification(folder({"train.jsonl": train, "dev.csv": "text,label\na,TRUE\nb,0.0"}))
     assert (splits.labels, rows(splits.dev)) == (("0", "2.5", "true"), [("a", "true"), ("b", "0")])
     assert [example.id for example in splits.train] == ["0", "1", "2"]
 
 
 def test_labels_come_before_the_hold_out_and_twins_stay_together(folder):
     train = "".join(f"text {n % 10}\t{n % 10}x\n" for n in range(30))
-    splits = classification.read(folder({"train.tsv": train}))
+    splits = read_classification(folder({"train.tsv": train}))
     assert (len(splits.train), len(splits.dev), len(splits.labels)) == (24, 6, 10)
     assert set(rows(splits.train)).isdisjoint(rows(splits.dev))
 
 
 def test_a_document_column_is_held_out_whole(folder):
     train = "doc_id,text,label\n" + "".join(f"d{n // 4},{n // 4} {n},{n % 2}\n" for n in range(40))
-    dev = classification.read(folder({"train.csv": train})).dev
+    dev = read_classification(folder({"train.csv": train})).dev
     assert (len(dev), len({example.text.split()[0] for example in dev})) == (8, 2)
 
 
@@ -64,13 +64,13 @@ def test_a_document_column_is_held_out_whole(folder):
     "test", ["a b\n", "7\ta b\n", "id,text\n7,a b", "text,label\na b,", '{"text":"a b"}']
 )
 def test_an_unlabelled_test_set_needs_no_training_set_to_be_read(folder, test):
-    splits = classification.read(folder({"test.txt": test}), ("no", "yes"))
+    splits = read_classification(folder({"test.txt": test}), ("no", "yes"))
     assert (rows(splits.test), splits.labels) == ([("a b", None)], ("no", "yes"))
 
 
 def test_beside_label_lines_a_comma_is_text(folder):
     files = {"a.train": "__label__x one\n__label__y two\n", "a.test": "so it is, then\n"}
-    assert rows(classification.read(folder(files)).test) == [("so it is, then", None)]
+    assert rows(read_classification(folder(files)).test) == [("so it is, then", None)]
 
 
 @pytest.mark.parametrize(
@@ -94,12 +94,12 @@ def test_beside_label_lines_a_comma_is_text(folder):
 )
 def test_a_fault_is_named(folder, files, message):
     with pytest.raises(InputError, match=message):
-        classification.read(folder({"train.tsv": TSV} | files))
+        read_classification(folder({"train.tsv": TSV} | files))
 
 
 def test_training_needs_a_training_set(folder):
     with pytest.raises(InputError, match=r"dev.tsv but no training set; .*--train_file"):
-        classification.read(folder({"dev.tsv": TSV}))
+        read_classification(folder({"dev.tsv": TSV}))
 
 
 def test_inference_pairs_are_held_out_by_premise_and_undecided_ones_are_counted(folder, caplog):

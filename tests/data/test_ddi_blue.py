@@ -4,7 +4,6 @@ import itertools
 import pytest
 
 from charbert_tf.data.corpora import ddi
-from charbert_tf.data.relation_schemes import DDI
 from charbert_tf.data.split_files import DataFiles
 from charbert_tf.errors import InputError
 
@@ -21,7 +20,7 @@ def tsv(rows):
 
 
 def scored(folder):
-    return ddi.read(DataFiles(data_dir=str(folder)), DDI.labels)
+    return ddi.read(DataFiles(data_dir=str(folder)), ddi.RELATIONS.labels)
 
 
 @pytest.fixture
@@ -117,7 +116,7 @@ def test_the_bundled_sample_is_as_its_readme_says(caplog):
     splits = ddi.read(DataFiles(data_dir="sample"))
     parts = [splits.train, splits.dev, splits.test]
     assert [len(part) for part in parts] == [400, 80, 80]
-    assert all({example.label for example in part} == set(DDI.labels) for part in parts)
+    assert all({example.label for example in part} == set(ddi.RELATIONS.labels) for part in parts)
     for one, other in itertools.combinations(parts, 2):
         assert not {example.text for example in one} & {example.text for example in other}
     assert not [record for record in caplog.records if record.levelname == "WARNING"]

@@ -8,7 +8,6 @@ import pytest
 
 from charbert_tf.data.corpora import ddi
 from charbert_tf.data.examples import Example
-from charbert_tf.data.relation_schemes import DDI
 from charbert_tf.data.split_files import DataFiles
 from charbert_tf.errors import InputError
 from charbert_tf.io import archives as members
@@ -49,7 +48,7 @@ def write(path, name, text=DOCUMENT, encoding="utf-8"):
 
 
 def read(path):
-    return ddi.read(DataFiles(data_dir=str(path)), DDI.labels)
+    return ddi.read(DataFiles(data_dir=str(path)), ddi.RELATIONS.labels)
 
 
 def zipped(folder):
@@ -175,7 +174,7 @@ def test_a_flagged_table_replaces_a_split_of_the_corpus(root):
     (root / "mine.tsv").write_text("x1\t@DRUG$ or @DRUG$\tint\n")
     splits = ddi.read(DataFiles(data_dir=str(root), test_file="mine.tsv"))
     assert (len(splits.train), splits.test) == (20, [Example("x1", "@DRUG$ or @DRUG$", "DDI-int")])
-    assert splits.labels == DDI.labels
+    assert splits.labels == ddi.RELATIONS.labels
 
 
 def test_an_empty_data_dir_is_not_the_current_folder(root, monkeypatch):

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from charbert_tf.data import ner
-from charbert_tf.data.formats.conll import read_conll
-from charbert_tf.data.split_files import DataFiles
+from charbert_tf.data.columns import ColumnFlags
+from charbert_tf.data.formats.conll import read_file
+from charbert_tf.data.readers import read_ner
 from charbert_tf.data.tag_schemes import to_iob2
 from charbert_tf.errors import InputError
 
@@ -66,7 +66,7 @@ def test_any_word_survives(sentences, separator):
         text.writelines(separator.join(row) + "\n" for row in lines)
     with tempfile.TemporaryDirectory() as scratch:
         (path := Path(scratch, "a")).write_bytes(text.getvalue().encode())
-        assert [list(row.example.words) for row in read_conll(path, DataFiles(), "dev").rows] == sentences
+        assert [list(row.example.words) for row in read_file(path, ColumnFlags(), "dev").rows] == sentences
 
 
 @pytest.mark.parametrize(
@@ -83,26 +83,26 @@ def test_any_word_survives(sentences, separator):
     ],
 )
 def test_every_form_gives_the_same_sentences(folder, text, flags):
-    splits = ner.read(folder({"train.txt": text, "dev.txt": text}, **flags))
+    splits = read_ner(folder({"train.txt": text, "dev.txt": text}, **flags))
     assert (pairs(splits.train), splits.train[0].text) == (EXPECTED, "Red flu .")
     assert splits.labels == ("O", "B-Drug", "I-Drug", "B-Ill", "I-Ill")
 
 
 def test_blues_tables_are_untyped_quoted_and_held_out_by_document(folder):
     text = "".join(f'd{n // 3}\t{n // 3}\t0\tB\n""""\t-\t3\tI\n{n}\t-\t5\tO\n\n' for n in range(15))
-    splits = ner.read(folder({"train.tsv": text}))
+    splits = read_ner(folder({"train.tsv": text}))
     assert {(e.words[1], e.tags) for e in splits.train} == {('"', ("B-ENTITY", "I-ENTITY", "O"))}
     assert (len(splits.dev), len({example.words[0] for example in splits.dev})) == (3, 1)
 
 
 def test_a_heading_in_every_document_does_not_stop_the_hold_out(folder):
     text = "".join(f"-DOCSTART- O\n\nTitle O\n\nd{n} B-X\n\nd{n} O\n. O\n\n" for n in range(10))
-    dev = ner.read(folder({"train.txt": text})).dev
+    dev = read_ner(folder({"train.txt": text})).dev
     assert (len(dev), len({example.words[0] for example in dev})) == (4, 2)
 
 
 def test_one_column_is_an_unlabelled_test_set(folder):
-    splits = ner.read(folder({"test.txt": "#\nO\n\nB\n"}), ("O", "B-X", "I-X"))
+    splits = read_ner(folder({"test.txt": "#\nO\n\nB\n"}), ("O", "B-X", "I-X"))
     assert pairs(splits.test) == [(("#", "O"), None), (("B",), None)]
 
 
@@ -122,4 +122,4 @@ def test_one_column_is_an_unlabelled_test_set(folder):
 )
 def test_a_fault_is_named(folder, files, message):
     with pytest.raises(InputError, match=message):
-        ner.read(folder({"train.txt": PLAIN} | files))
+        read_ner(folder({"train.txt": PLAIN} | files))

@@ -2,16 +2,14 @@
 
 import pytest
 
-from charbert_tf.data import classification, ner, regression
 from charbert_tf.data.corpora import chemprot, mednli
-from charbert_tf.data.formats import squad
-from charbert_tf.data.relation_schemes import CHEMPROT
+from charbert_tf.data.readers import read_classification, read_ner, read_regression, read_squad
 from charbert_tf.data.split_files import DataFiles
 
 
 @pytest.fixture
 def read(shared_data):
-    return lambda reader, name, labels=None: reader.read(DataFiles(data_dir=str(shared_data / name)), labels)
+    return lambda reader, name, labels=None: reader(DataFiles(data_dir=str(shared_data / name)), labels)
 
 
 def parts(splits):
@@ -21,10 +19,15 @@ def parts(splits):
 @pytest.mark.parametrize(
     ("reader", "name", "sizes", "labels"),
     [
-        (classification, "similarity/sick", [4500, 500, 4927], ("CONTRADICTION", "ENTAILMENT", "NEUTRAL")),
-        (regression, "similarity/sick", [4500, 500, 4927], ()),
-        (regression, "similarity/biosses_blue", [70, 16, 14], ()),
-        (mednli, "nli", [4500, 500, 4927], mednli.LABELS),
+        (
+            read_classification,
+            "similarity/sick",
+            [4500, 500, 4927],
+            ("CONTRADICTION", "ENTAILMENT", "NEUTRAL"),
+        ),
+        (read_regression, "similarity/sick", [4500, 500, 4927], ()),
+        (read_regression, "similarity/biosses_blue", [70, 16, 14], ()),
+        (mednli.read, "nli", [4500, 500, 4927], mednli.LABELS),
     ],
 )
 def test_pairs(read, reader, name, sizes, labels):
@@ -34,13 +37,16 @@ def test_pairs(read, reader, name, sizes, labels):
 
 
 def test_ncbi_disease(read):
-    splits = read(ner, "ncbi_disease")
+    splits = read(read_ner, "ncbi_disease")
     counts = [(len(part), sum(example.tags.count("B-Disease") for example in part)) for part in parts(splits)]
     assert counts == [(5424, 5134), (923, 787), (940, 960)]
 
 
 def test_chemprot_accounts_for_every_gold_relation_and_masks_as_blue_does(read):
-    ours, blue = read(chemprot, "chemprot"), read(chemprot, "chemprot_blue", CHEMPROT.labels).dev
+    ours, blue = (
+        read(chemprot.read, "chemprot"),
+        read(chemprot.read, "chemprot_blue", chemprot.RELATIONS.labels).dev,
+    )
     positives = [sum(example.label != "false" for example in part) for part in parts(ours)]
     missed = [len(ours.missed[split]) for split in ("train", "dev", "test")]
     assert list(map(sum, zip(positives, missed, strict=True))) == [4157, 2416, 3458]
@@ -55,7 +61,7 @@ def test_chemprot_accounts_for_every_gold_relation_and_masks_as_blue_does(read):
     [("xquad.en.json", 1190, 0), ("squad2_dev_half.json", 6078, 3168), ("200423_covidQA.json", 1380, 0)],
 )
 def test_questions(read, caplog, name, questions, unanswerable):
-    splits = read(squad, f"qa/{name}")
+    splits = read(read_squad, f"qa/{name}")
     examples = splits.train + splits.dev
     assert (len(examples), sum(example.answers == () for example in examples)) == (questions, unanswerable)
     assert all(e.text_pair[a.start : a.start + len(a.text)] == a.text for e in examples for a in e.answers)

@@ -7,8 +7,8 @@ import types
 import pytest
 
 from charbert_tf.data.columns import ColumnFlags
+from charbert_tf.data.corpora import chemprot, ddi
 from charbert_tf.data.examples import Example
-from charbert_tf.data.relations import candidate_pairs
 from charbert_tf.data.requests import Entity, read_requests, to_request
 from charbert_tf.data.split_files import DataFiles
 from charbert_tf.errors import InputError
@@ -120,7 +120,7 @@ def with_entities(*entities):
 def test_every_pair_of_drugs_is_a_candidate():
     request = with_entities([0, 4], {"start": 11, "end": 15}, [11, 21, "drug"])
     assert request.entities[2] == Entity(11, 21, "drug")
-    assert candidate_pairs("ddi", request) == [
+    assert ddi.RELATIONS.candidate_pairs(request) == [
         (0, 1, "@DRUG$ binds @DRUG$ oxide"),
         (0, 2, "@DRUG$ binds @DRUG$"),
         (1, 2, "Abc1 binds @DRUG-DRUG$"),
@@ -129,7 +129,7 @@ def test_every_pair_of_drugs_is_a_candidate():
 
 def test_chemicals_pair_with_genes_and_markers_go_by_order():
     request = with_entities([0, 4, "gene-y"], [11, 15, "Chemical"], [11, 21, "PROTEIN"])
-    assert candidate_pairs("chemprot", request) == [
+    assert chemprot.RELATIONS.candidate_pairs(request) == [
         (1, 0, "@CHEMICAL$ binds @GENE$ oxide"),
         (1, 2, "Abc1 binds @CHEM-GENE$"),
     ]
@@ -138,4 +138,4 @@ def test_chemicals_pair_with_genes_and_markers_go_by_order():
 @pytest.mark.parametrize(("entity", "cause"), [([0, 4], "no type"), ([0, 4, "drug"], "unknown type 'drug'")])
 def test_chemprot_needs_types(entity, cause):
     with pytest.raises(InputError, match=f"item 1, entity 1: {cause}"):
-        candidate_pairs("chemprot", with_entities(entity))
+        chemprot.RELATIONS.candidate_pairs(with_entities(entity))

@@ -1,7 +1,7 @@
 import pytest
 
-from charbert_tf.data import regression
 from charbert_tf.data.corpora import clinicalsts
+from charbert_tf.data.readers import read_regression
 from charbert_tf.errors import InputError
 
 PAIRS = ['"It hurts, a lot.\tPain is present."', "No fever today.\tTake with food."]
@@ -10,7 +10,7 @@ TRAIN = f"{PAIRS[0]}\t4.5\n{PAIRS[1]}\t0\n"
 
 def scores_of(folder, *spellings):
     table = "text;score\n" + "".join(f"a b;{spelling}\n" for spelling in spellings)
-    return [example.score for example in regression.read(folder({"test.csv": table}), ()).test]
+    return [example.score for example in read_regression(folder({"test.csv": table}), ()).test]
 
 
 def test_spellings_of_a_score(folder):
@@ -32,14 +32,14 @@ def test_a_possible_thousands_separator_is_not_guessed_at(folder, spellings):
 
 def test_ids_are_not_taken_for_scores(folder):
     files = {"train.tsv": "3\ta b\t1\n8\tc d\t2\n", "test.tsv": "4\te f\n9\tg h\n"}
-    splits = regression.read(folder(files))
+    splits = read_regression(folder(files))
     assert sorted((e.id, e.score) for e in splits.train + splits.dev) == [("3", 1), ("8", 2)]
     assert ([(e.id, e.is_labelled) for e in splits.test], splits.labels) == ([("4", False), ("9", False)], ())
 
 
 def test_one_score_cannot_be_learned(folder):
     with pytest.raises(InputError, match="every row has the same score"):
-        regression.read(folder({"train.tsv": "a b\t1\nc d\t1\n"}))
+        read_regression(folder({"train.tsv": "a b\t1\nc d\t1\n"}))
 
 
 @pytest.fixture

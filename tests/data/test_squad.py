@@ -3,7 +3,7 @@ import json
 import pytest
 
 from charbert_tf.data.examples import Answer
-from charbert_tf.data.formats import squad
+from charbert_tf.data.readers import read_squad
 from charbert_tf.errors import InputError
 
 CONTEXT = "Take salt at noon and salt at night."
@@ -17,7 +17,7 @@ def question(text="salt", start=5, **fields):
 def read(folder):
     def read(*questions):
         content = {"data": [{"paragraphs": [{"context": CONTEXT, "qas": questions}]}]}
-        return squad.read(folder({"test.json": json.dumps(content)}), ()).test
+        return read_squad(folder({"test.json": json.dumps(content)}), ()).test
 
     return read
 
@@ -70,6 +70,6 @@ def test_articles_are_held_out_whole_or_else_contexts(folder, articles, held_out
         return {"context": f"{CONTEXT} {name}", "qas": [question(id=name + q, question=q) for q in "xy"]}
 
     data = [{"paragraphs": [paragraph(f"{a}{p}") for p in range(5)]} for a in range(articles)]
-    splits = squad.read(folder({"train-v1.1.json": json.dumps({"data": data})}))
+    splits = read_squad(folder({"train-v1.1.json": json.dumps({"data": data})}))
     assert (len({example.text_pair for example in splits.dev}), len(splits.dev)) == (held_out, 2 * held_out)
     assert len({example.id[0] for example in splits.dev}) == max(1, articles // 5)

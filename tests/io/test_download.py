@@ -11,7 +11,6 @@ import zipfile
 import pytest
 
 from charbert_tf.data.corpora import ddi
-from charbert_tf.data.relation_schemes import DDI
 from charbert_tf.data.split_files import DataFiles
 from charbert_tf.errors import InputError
 from charbert_tf.io import download
@@ -110,6 +109,8 @@ def test_ddi_is_downloaded_with_its_licence_and_read(server, cache, monkeypatch,
     server.body = packed.getvalue()
     monkeypatch.setattr(ddi, "CORPUS_URL", server.url)
     monkeypatch.setattr(ddi, "CORPUS_SHA256", hashlib.sha256(server.body).hexdigest())
-    assert [example.text for example in ddi.read(DataFiles(), DDI.labels).test] == ["@DRUG$ or @DRUG$"]
+    assert [example.text for example in ddi.read(DataFiles(), ddi.RELATIONS.labels).test] == [
+        "@DRUG$ or @DRUG$"
+    ]
     assert (cache / "DDICorpus-2013.zip").is_file()
     assert "CC BY-NC 4.0" in caplog.text

@@ -1,23 +1,22 @@
-"""The chemical-protein task: the BioCreative VI files, or BLUE's tables."""
+"""Chemical-protein relations: the BioCreative VI files, or BLUE's tables."""
 
 import itertools
 import logging
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import sentencex
-
 from charbert_tf.data.examples import Example, Splits
-from charbert_tf.data.relation_schemes import CHEMPROT
-from charbert_tf.data.relation_tables import read_relation_table, relation_splits
-from charbert_tf.data.relations import is_chemical
+from charbert_tf.data.formats import row_suffixes
+from charbert_tf.data.relations import RelationScheme, read_relation_table, relation_splits
+from charbert_tf.data.requests import Request
 from charbert_tf.data.split_files import DataFiles, data_path, flagged_files, required_files, split_of_path
 from charbert_tf.data.splits import RawSplit, SourcedExample
 from charbert_tf.errors import InputError
 from charbert_tf.io.archives import Member, is_archive, members_of
 from charbert_tf.io.tables import parse_table, split_tsv
+from charbert_tf.text.sentences import split_sentences
 
 log = logging.getLogger(__name__)
 
@@ -25,8 +24,9 @@ CORPUS_FILE = re.compile(r".*(abstracts|entities|relations|gold_standard).*\.tsv
 
 _HEADER_NAMES = ("pmid", "id", "type", "start", "end", "text", "group", "arg1", "arg2")
 _UNSCORED_GROUP = re.compile(r"CPR:(0|1|2|7|8|10)", re.IGNORECASE)
+_GENE_TYPES = ("GENE", "GENE-Y", "GENE-N", "PROTEIN")
 
-_Missed = list[tuple[str, str]]  # the PMID and the label of each
+_Missed = list[tuple[str, str]]  # the PMID and the label of each gold relation that has no example
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,105 @@ class Abstract:
     relations: dict[tuple[str, str], set[str]] = field(default_factory=dict)  # by chemical's and gene's id
 
 
-def read_abstracts(members: Sequence[Member], split: str) -> tuple[dict[str, Abstract], bool]:
+def _chemical_gene_pairs(request: Request) -> Iterable[tuple[int, int]]:
+    is_chemical = [
+        _is_chemical(entity.type, f"{request.place}, entity {number}")
+        for number, entity in enumerate(request.entities or (), 1)
+    ]
+    chemicals = [index for index, chemical in enumerate(is_chemical) if chemical]
+    genes = [index for index, chemical in enumerate(is_chemical) if not chemical]
+    return itertools.product(chemicals, genes)
+
+
+# BLUE chooses a marker by the mention's position, not its type. We do too, so one model reads both forms.
+RELATIONS = RelationScheme(
+    labels=("CPR:3", "CPR:4", "CPR:5", "CPR:6", "CPR:9", "false"),
+    markers=("@CHEMICAL$", "@GENE$", "@CHEM-GENE$"),
+    pair_id=re.compile(r"(.+)\.T\d+\.T\d+"),
+    entity_pairs=_chemical_gene_pairs,
+)
+
+
+def read(files: DataFiles, labels: Sequence[str] | None = None) -> Splits:
+    root = data_path(files)
+    corpus = _by_split(members_of(root, CORPUS_FILE.fullmatch)) if root else {}
+    paths = flagged_files(files) if corpus else required_files(files, suffixes=row_suffixes())
+    raw_splits: dict[str, RawSplit] = {}
+    for split, path in paths.items():
+        if path.is_dir() or is_archive(path) or CORPUS_FILE.fullmatch(path.name):
+            members = _flagged_members(path, split)
+            taken = {member.path.resolve() for member in members}
+            # Files that a flag assigns to one split are not also used for the split in their name.
+            corpus = {
+                other: theirs
+                for other, theirs in corpus.items()
+                if other in paths or taken.isdisjoint(member.path.resolve() for member in theirs)
+            }
+            corpus[split] = members
+        else:
+            corpus.pop(split, None)
+            raw_splits[split] = read_relation_table(RELATIONS, path, files.columns, split)
+    missed: dict[str, _Missed] = {}
+    for split, members in corpus.items():
+        raw_splits[split], missed[split] = _read_corpus(members, split)
+    splits = relation_splits(RELATIONS, raw_splits, labels)
+    # A missed relation follows its abstract into the held-out dev set.
+    if "train" in missed and "dev" not in raw_splits:
+        held_out = {example.id.rsplit(".", 2)[0] for example in splits.dev}
+        missed["dev"] = [entry for entry in missed["train"] if entry[0] in held_out]
+        missed["train"] = [entry for entry in missed["train"] if entry[0] not in held_out]
+    return replace(splits, missed={split: [label for _, label in found] for split, found in missed.items()})
+
+
+def _by_split(members: Sequence[Member]) -> dict[str, list[Member]]:
+    found: dict[str | None, list[Member]] = {}
+    for member in members:
+        found.setdefault(split_of_path(member.inner), []).append(member)
+    if list(found) == [None]:
+        return {"train": found[None]}
+    if unnamed := found.get(None):
+        log.info("Files with no split in their name left out: %d, first %s.", len(unnamed), unnamed[0].path)
+    return {split: theirs for split, theirs in found.items() if split}
+
+
+def _flagged_members(path: Path, split: str) -> list[Member]:
+    if path.is_dir() or is_archive(path):
+        groups = _by_split(members_of(path, CORPUS_FILE.fullmatch))
+        members = next(iter(groups.values())) if len(groups) == 1 else groups.get(split)
+    else:  # the flag names one of the split's files, and the others are beside it
+        beside = (other for other in sorted(path.parent.iterdir()) if CORPUS_FILE.fullmatch(other.name))
+        prefix = _name_before_kind(path)
+        members = [Member(other, Path(other.name)) for other in beside if _name_before_kind(other) == prefix]
+    if not members:
+        raise InputError(
+            f"{path}: found no abstracts and entities of a {split} set here; check --{split}_file"
+        )
+    return members
+
+
+def _name_before_kind(path: Path) -> str:
+    return path.name.partition(CORPUS_FILE.sub(r"\1", path.name))[0]
+
+
+def _read_corpus(members: Sequence[Member], split: str) -> tuple[RawSplit, _Missed]:
+    abstracts, is_labelled = _read_abstracts(members, split)
+    rows: list[SourcedExample] = []
+    missed: _Missed = []
+    for pmid, abstract in abstracts.items():
+        examples, labels = _pair_examples(pmid, abstract, is_labelled)
+        rows += [SourcedExample(example, abstract.place) for example in examples]
+        missed += [(pmid, label) for label in labels]
+    name = str(members[0].path.parent)
+    if missed:
+        log.info(
+            "%s: gold relations that cross sentences or are a pair's second label, scored as misses: %d.",
+            name,
+            len(missed),
+        )
+    return RawSplit(name, rows), missed
+
+
+def _read_abstracts(members: Sequence[Member], split: str) -> tuple[dict[str, Abstract], bool]:
     """The abstracts by PMID, and whether the split has gold relations."""
     files: dict[str, Member] = {}
     for member in members:
@@ -79,7 +177,7 @@ def _abstracts(file: Member) -> dict[str, Abstract]:
         if len(cells) != 3:
             raise InputError(f"{place}: {len(cells)} cells; give a PMID, a title and an abstract, with tabs")
         plain = [split_tsv(cell)[0] for cell in cells]
-        # A title may be a quotation. Only a spreadsheet doubles quotes, or quotes the abstract too.
+        # A title may really be in quotes. Doubled quotes or a quoted abstract come from a spreadsheet.
         if '""' in line or plain[2] != cells[2]:
             cells = plain
         if (pmid := plain[0].strip()) in abstracts:
@@ -100,7 +198,16 @@ def _add_mentions(file: Member, abstracts: dict[str, Abstract]) -> None:
             )
         if id_ in abstract.mentions:
             raise InputError(f"{place}: this abstract already has an entity {id_}; keep one")
-        abstract.mentions[id_] = Mention(int(start), int(end), is_chemical(kind, place))
+        abstract.mentions[id_] = Mention(int(start), int(end), _is_chemical(kind, place))
+
+
+def _is_chemical(entity_type: str | None, place: str) -> bool:
+    """True for a chemical and False for a gene. Any other type is an error."""
+    name = (entity_type or "").strip().upper()
+    if name != "CHEMICAL" and name not in _GENE_TYPES:
+        cause = f"unknown type {entity_type!r:.60}" if name else "no type"
+        raise InputError(f"{place}: {cause}; use CHEMICAL, or one of {', '.join(_GENE_TYPES)}")
+    return name == "CHEMICAL"
 
 
 def _add_relations(file: Member, abstracts: dict[str, Abstract], width: int) -> None:
@@ -109,13 +216,13 @@ def _add_relations(file: Member, abstracts: dict[str, Abstract], width: int) -> 
         if _UNSCORED_GROUP.fullmatch(group):
             unscored += 1
             continue
-        if (label := CHEMPROT.find_label(group)) is None or label == CHEMPROT.negative_label:
+        if (label := RELATIONS.find_label(group)) is None or label == RELATIONS.negative_label:
             raise InputError(f"{place}: unknown group {group[:80]!r}; use one from CPR:0 to CPR:10")
         chemical, gene = (argument.rpartition(":")[2] for argument in (one, other))
         kinds = [mention and mention.is_chemical for mention in map(abstract.mentions.get, (chemical, gene))]
         if kinds != [True, False]:
             raise InputError(
-                f"{place}: {one} and {other} are not a chemical and a gene of this abstract; mend it"
+                f"{place}: {one} and {other} are not a chemical and a gene of this abstract; fix the ids"
             )
         abstract.relations.setdefault((chemical, gene), set()).add(label)
     if unscored:
@@ -131,7 +238,7 @@ def _rows(
         place = f"{file.path}, line {row.line}"
         if len(row.cells) != width:
             raise InputError(
-                f"{place}: {len(row.cells)} cells, where BioCreative's file has {width}; mend it"
+                f"{place}: {len(row.cells)} cells, where BioCreative's file has {width}; fix the row"
             )
         if row.cells[0] not in abstracts:
             raise InputError(
@@ -140,8 +247,8 @@ def _rows(
         yield abstracts[row.cells[0]], row.cells[1:], place
 
 
-def pair_examples(pmid: str, abstract: Abstract, is_labelled: bool) -> tuple[list[Example], list[str]]:
-    """Also returns the labels of the gold relations that no example stands for."""
+def _pair_examples(pmid: str, abstract: Abstract, is_labelled: bool) -> tuple[list[Example], list[str]]:
+    """Also returns the labels of the gold relations that have no example."""
     unused = {pair: sorted(labels) for pair, labels in abstract.relations.items()}
     examples = []
     for start, end in _sentences(abstract):
@@ -150,97 +257,19 @@ def pair_examples(pmid: str, abstract: Abstract, is_labelled: bool) -> tuple[lis
         genes = [(id_, mention) for id_, mention in inside.items() if not mention.is_chemical]
         for (chemical_id, chemical), (gene_id, gene) in itertools.product(chemicals, genes):
             labels = unused.get((chemical_id, gene_id))
-            label = labels.pop(0) if labels else CHEMPROT.negative_label
+            label = labels.pop(0) if labels else RELATIONS.negative_label
             spans = [(mention.start - start, mention.end - start) for mention in (chemical, gene)]
-            text = CHEMPROT.mask(abstract.text[start:end], *spans)
+            text = RELATIONS.mask(abstract.text[start:end], *spans)
             examples.append(Example(f"{pmid}.{chemical_id}.{gene_id}", text, label if is_labelled else None))
     return examples, [label for labels in unused.values() for label in labels]
 
 
 def _sentences(abstract: Abstract) -> Iterator[tuple[int, int]]:
     cuts = [0, end := len(abstract.title)]
-    for sentence in map(str.strip, sentencex.segment("en", abstract.text[end:])):
-        if sentence and (start := abstract.text.find(sentence, end)) >= 0:
+    for sentence in split_sentences(abstract.text[end:], "en"):
+        if (start := abstract.text.find(sentence, end)) >= 0:
             cuts.append(end := start + len(sentence))
     # The splitter can take the full stop in a name such as `E. coli gyrase` for a sentence's end.
     mentions = abstract.mentions.values()
     kept = {cut for cut in cuts if not any(mention.start < cut < mention.end for mention in mentions)}
     return itertools.pairwise(sorted(kept | {len(abstract.text)}))
-
-
-def read(settings: DataFiles, labels: Sequence[str] | None = None) -> Splits:
-    root = data_path(settings)
-    corpus = _by_split(members_of(root, CORPUS_FILE.fullmatch)) if root else {}
-    files = flagged_files(settings) if corpus else required_files(settings)
-    parts: dict[str, RawSplit] = {}
-    for split, path in files.items():
-        if path.is_dir() or is_archive(path) or CORPUS_FILE.fullmatch(path.name):
-            members = _flagged_members(path, split)
-            taken = {member.path.resolve() for member in members}
-            # What a flag gives to one split is not also the split that its name says.
-            corpus = {
-                other: theirs
-                for other, theirs in corpus.items()
-                if other in files or taken.isdisjoint(member.path.resolve() for member in theirs)
-            }
-            corpus[split] = members
-        else:
-            corpus.pop(split, None)
-            parts[split] = read_relation_table(CHEMPROT, path, settings, split)
-    missed: dict[str, _Missed] = {}
-    for split, members in corpus.items():
-        parts[split], missed[split] = _read_corpus(members, split)
-    splits = relation_splits(CHEMPROT, parts, labels)
-    if "train" in missed and "dev" not in parts:
-        held_out = {example.id.rsplit(".", 2)[0] for example in splits.dev}
-        missed["dev"] = [entry for entry in missed["train"] if entry[0] in held_out]
-        missed["train"] = [entry for entry in missed["train"] if entry[0] not in held_out]
-    return replace(splits, missed={split: [label for _, label in found] for split, found in missed.items()})
-
-
-def _by_split(members: Sequence[Member]) -> dict[str, list[Member]]:
-    found: dict[str | None, list[Member]] = {}
-    for member in members:
-        found.setdefault(split_of_path(member.inner), []).append(member)
-    if list(found) == [None]:
-        return {"train": found[None]}
-    if unnamed := found.get(None):
-        log.info("Files whose names say no split left out: %d, first %s.", len(unnamed), unnamed[0].path)
-    return {split: theirs for split, theirs in found.items() if split}
-
-
-def _flagged_members(path: Path, split: str) -> list[Member]:
-    if path.is_dir() or is_archive(path):
-        groups = _by_split(members_of(path, CORPUS_FILE.fullmatch))
-        members = next(iter(groups.values())) if len(groups) == 1 else groups.get(split)
-    else:  # one of a split's files stands for them all
-        beside = (other for other in sorted(path.parent.iterdir()) if CORPUS_FILE.fullmatch(other.name))
-        prefix = _name_before_kind(path)
-        members = [Member(other, Path(other.name)) for other in beside if _name_before_kind(other) == prefix]
-    if not members:
-        raise InputError(
-            f"{path}: found no abstracts and entities of a {split} set here; check --{split}_file"
-        )
-    return members
-
-
-def _name_before_kind(path: Path) -> str:
-    return path.name.partition(CORPUS_FILE.sub(r"\1", path.name))[0]
-
-
-def _read_corpus(members: Sequence[Member], split: str) -> tuple[RawSplit, _Missed]:
-    abstracts, is_labelled = read_abstracts(members, split)
-    rows: list[SourcedExample] = []
-    missed: _Missed = []
-    for pmid, abstract in abstracts.items():
-        examples, labels = pair_examples(pmid, abstract, is_labelled)
-        rows += [SourcedExample(example, abstract.place) for example in examples]
-        missed += [(pmid, label) for label in labels]
-    name = str(members[0].path.parent)
-    if missed:
-        log.info(
-            "%s: gold relations across sentences, or a pair's second, to be scored as misses: %d.",
-            name,
-            len(missed),
-        )
-    return RawSplit(name, rows), missed

@@ -1,5 +1,6 @@
-"""The drug-drug interaction task: whatever `--data_dir` names -> train, dev and test examples."""
+"""Drug-drug interactions: the XML files of the DDIExtraction 2013 corpus, or BLUE's tables."""
 
+import itertools
 import logging
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -7,8 +8,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from charbert_tf.data.examples import Example, Splits
-from charbert_tf.data.relation_schemes import DDI
-from charbert_tf.data.relation_tables import read_relation_table, relation_splits
+from charbert_tf.data.formats import row_suffixes
+from charbert_tf.data.relations import RelationScheme, read_relation_table, relation_splits
+from charbert_tf.data.requests import Request
 from charbert_tf.data.sample import SAMPLE_DIR
 from charbert_tf.data.split_files import SPLITS, DataFiles, data_path, find_files, flagged_files
 from charbert_tf.data.splits import RawSplit, SourcedExample
@@ -36,23 +38,40 @@ _SPLIT_OF_FOLDER = {"train": "train", "dev": "dev", "test": "test", "test for dd
 _SPAN = re.compile(r"\s*([0-9]{1,9})-([0-9]{1,9})\s*")
 
 
-def read(settings: DataFiles, labels: Sequence[str] | None = None) -> Splits:
+def _drug_pairs(request: Request) -> Iterable[tuple[int, int]]:
+    return itertools.combinations(range(len(request.entities or ())), 2)
+
+
+RELATIONS = RelationScheme(
+    labels=("DDI-advise", "DDI-effect", "DDI-int", "DDI-mechanism", "DDI-false"),
+    markers=("@DRUG$", "@DRUG-DRUG$"),
+    pair_id=re.compile(r"(.+)\.s\d+\.p\d+"),
+    entity_pairs=_drug_pairs,
+    label_prefix="ddi",
+    label_aliases={"advice": "DDI-advise"},
+)
+
+
+def read(files: DataFiles, labels: Sequence[str] | None = None) -> Splits:
     """Reads the corpus, packed or not, BLUE's tables or `sample`. By default, downloads the corpus."""
-    if settings.data_dir == "sample":
-        settings = replace(settings, data_dir=str(SAMPLE_DIR))
-    flagged, root = flagged_files(settings), data_path(settings)
-    files = find_files(settings, lambda path: not is_archive(path) and path.suffix.lower() != ".xml")
-    parts = {}
+    if files.data_dir == "sample":
+        files = replace(files, data_dir=str(SAMPLE_DIR))
+    flagged, root = flagged_files(files), data_path(files)
+    paths = find_files(
+        files, lambda path: not is_archive(path) and path.suffix.lower() != ".xml", row_suffixes()
+    )
+    raw_splits = {}
     if root is None and not ("train" in flagged or (flagged and labels is not None)):
         root = _download()
-    if root is not None and ("train" not in files or files == flagged) and len(flagged) < len(SPLITS):
-        if parts := read_corpus(root):
-            files = flagged
-        elif not files:
+    # Look for the XML corpus unless --data_dir has a training table, or flags give all three splits.
+    if root is not None and ("train" not in paths or paths == flagged) and len(flagged) < len(SPLITS):
+        if raw_splits := _read_corpus(root):
+            paths = flagged
+        elif not paths:
             raise InputError(f"{root}: found no DDI data here; {_WHAT_TO_PASS}")
-    for split, path in files.items():
-        parts[split] = read_relation_table(DDI, path, settings, split)
-    return relation_splits(DDI, parts, labels)
+    for split, path in paths.items():
+        raw_splits[split] = read_relation_table(RELATIONS, path, files.columns, split)
+    return relation_splits(RELATIONS, raw_splits, labels)
 
 
 def _download() -> Path:
@@ -63,8 +82,8 @@ def _download() -> Path:
     return fetch(CORPUS_URL, CORPUS_FILE, sha256=CORPUS_SHA256, size=CORPUS_BYTES, cure=_WHAT_TO_PASS)
 
 
-def read_corpus(root: Path) -> dict[str, RawSplit]:
-    """By split; empty if there is no corpus. A folder may be above the corpus's top folder, or inside it."""
+def _read_corpus(root: Path) -> dict[str, RawSplit]:
+    """Empty if there is no corpus. `root` may be an archive, or a folder above or inside the corpus."""
     is_document = _DOCUMENT_FILE.fullmatch
     unpacked = [member for member in files_on_disk(root) if is_document(member.path.name)]
     return _read_documents(root, unpacked) or _read_documents(root, members_of(root, is_document))
@@ -74,20 +93,20 @@ def _read_documents(root: Path, members: list[Member]) -> dict[str, RawSplit]:
     examples: dict[str, list[Example]] = {"train": [], "dev": [], "test": []}
     file_of_pair: dict[str, str] = {}
     splits_found = set()
-    strays = []
+    outside_splits = []
     other_task = 0
-    # `Train/DrugBank` given as the root: the split's folder is the root's parent.
+    # If the root is a folder such as `Train/DrugBank`, the split is named by the root or by its parent.
     root_folders = root.resolve().parts[-2:] if root.is_dir() else ()
     for member in sorted(members, key=lambda member: member.inner.parts):
         file, name = member.inner, str(member.path)
         split = _split_of(file.parts[:-1]) or (_split_of(root_folders) if len(file.parts) <= 3 else None)
         if split is None:
-            strays.append(file)
+            outside_splits.append(file)
         other_task += split == _OTHER_TASK
         if split is None or split == _OTHER_TASK:
             continue
         splits_found.add(split)
-        for example in read_pairs(member.lines(), name, needs_labels=split != "test"):
+        for example in _read_pairs(member.lines(), name, needs_labels=split != "test"):
             if example.id in file_of_pair:
                 raise InputError(
                     f"{name}: pair {example.id} is also in {file_of_pair[example.id]}; "
@@ -98,9 +117,12 @@ def _read_documents(root: Path, members: list[Member]) -> dict[str, RawSplit]:
 
     if not splits_found:
         return {}
-    if strays:
+    if outside_splits:
         log.warning(
-            "%s: XML files outside Train and Test left out: %d, first %s.", root, len(strays), strays[0]
+            "%s: XML files outside Train and Test left out: %d, first %s.",
+            root,
+            len(outside_splits),
+            outside_splits[0],
         )
     if other_task:
         log.info("%s: documents of the DrugNER task left out: %d.", root, other_task)
@@ -108,9 +130,10 @@ def _read_documents(root: Path, members: list[Member]) -> dict[str, RawSplit]:
         if not examples[split]:
             raise InputError(f"{root}: the {split} documents have no <pair>; give the DDI extraction corpus")
     if len({example.label is None for example in examples["test"]}) > 1:
-        bare = next(example.id for example in examples["test"] if example.label is None)
+        unlabelled = next(example.id for example in examples["test"] if example.label is None)
         raise InputError(
-            f"{file_of_pair[bare]}: pair {bare} has no ddi attribute; label all test pairs or none"
+            f"{file_of_pair[unlabelled]}: pair {unlabelled} has no ddi attribute; "
+            "label all test pairs or none"
         )
     return {
         split: RawSplit(
@@ -143,7 +166,7 @@ class _Element:
         return self.attributes[attribute]
 
 
-def read_pairs(lines: Iterable[tuple[int, str]], name: str, *, needs_labels: bool) -> Iterator[Example]:
+def _read_pairs(lines: Iterable[tuple[int, str]], name: str, *, needs_labels: bool) -> Iterator[Example]:
     sentence = ""
     spans: dict[str, tuple[int, int]] = {}
     for index, element in enumerate(_elements(lines, name)):
@@ -157,7 +180,7 @@ def read_pairs(lines: Iterable[tuple[int, str]], name: str, *, needs_labels: boo
         elif element.tag == "entity":
             spans[element.required("id")] = _span(element, sentence)
         elif element.tag == "pair":
-            text = DDI.mask(sentence, _mention(element, "e1", spans), _mention(element, "e2", spans))
+            text = RELATIONS.mask(sentence, _mention(element, "e1", spans), _mention(element, "e2", spans))
             is_labelled = needs_labels or "ddi" in element.attributes
             label = _label(element) if is_labelled else None
             yield Example(element.required("id"), text, label)
@@ -187,7 +210,7 @@ def _mention(pair: _Element, attribute: str, spans: dict[str, tuple[int, int]]) 
     entity_id = pair.required(attribute)
     if entity_id not in spans:
         raise InputError(
-            f"{pair.place}: {attribute}={entity_id!r} is no earlier entity of this sentence; mend it"
+            f"{pair.place}: {attribute}={entity_id!r} is no earlier entity of this sentence; fix the id"
         )
     return spans[entity_id]
 
@@ -195,15 +218,15 @@ def _mention(pair: _Element, attribute: str, spans: dict[str, tuple[int, int]]) 
 def _label(pair: _Element) -> str:
     interacts = pair.required("ddi").strip().casefold()
     if interacts == "false":
-        return DDI.negative_label
+        return RELATIONS.negative_label
     if interacts != "true":
         raise InputError(f"{pair.place}: ddi={pair.attributes['ddi']!r}; write true or false")
     if "type" not in pair.attributes:
         # The corpus has one such pair, which its brat release labels `int`: an interaction, with no detail.
         log.info("Pair %s is an interaction with no type: reading it as DDI-int.", pair.required("id"))
         return "DDI-int"
-    label = DDI.find_label(pair.attributes["type"])
-    if label is None or label == DDI.negative_label:
+    label = RELATIONS.find_label(pair.attributes["type"])
+    if label is None or label == RELATIONS.negative_label:
         raise InputError(
             f"{pair.place}: unknown type {pair.attributes['type']!r}; use advise, effect, int or mechanism"
         )

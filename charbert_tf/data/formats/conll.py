@@ -1,4 +1,4 @@
-"""CoNLL files and BLUE's tagging tables: a word a line, and a blank line between sentences."""
+"""CoNLL files and BLUE's tagging tables: one word per line, and a blank line between sentences."""
 
 import itertools
 import logging
@@ -9,7 +9,6 @@ from pathlib import Path
 
 from charbert_tf.data.columns import ColumnFlags, flagged_columns, mostly, position
 from charbert_tf.data.examples import Example
-from charbert_tf.data.split_files import DataFiles
 from charbert_tf.data.splits import RawSplit, SourcedExample
 from charbert_tf.data.tag_schemes import entity_type, is_tag, to_iob2
 from charbert_tf.errors import InputError
@@ -26,34 +25,35 @@ _SAMPLE_ROWS = 1000
 _Sentence = tuple[str | None, list[Row]]  # its document, and its lines
 
 
-def read_conll(path: Path, settings: DataFiles, split: str) -> RawSplit:
+def read_file(path: Path, flags: ColumnFlags, split: str) -> RawSplit:
     rows = _unquoted([Row(number, _cells(line)) for number, line in read_lines(path)])
     header = _take_header(rows, path)
     sentences = _without_comments(list(_sentences(rows)), path)
     if not sentences:
         return RawSplit(str(path), [])
     words = [row for _, sentence in sentences for row in sentence]
-    _refuse_ragged(words, path)
-    word_at, tag_at = _columns(sentences, header, settings, path)
+    _check_column_count(words, path)
+    word_at, tag_at = _columns(sentences, header, flags, path)
     if tag_at is None and split != "test":
         raise InputError(
             f"{path}, line {words[0].line}: no column of tags such as O, B-Drug and I-Drug; "
-            "give a word a line, then a tab or a space, then its tag"
+            "give one word per line, then a tab or a space, then its tag"
         )
     if tag_at is None and len(words[0].cells) > 1:
-        log.warning("%s: no column holds tags such as O and B-Drug, so it gets no score.", path)
+        log.warning("%s: no column holds tags such as O and B-Drug, so it is not scored.", path)
+    # BLUE's columns are the word, the document, the word's offset and the tag.
     is_blue = len(words[0].cells) == 4 and all(row.cells[2].isdecimal() for row in words)
     return RawSplit(
         str(path),
         [
-            _placed(sentence, word_at, tag_at, path, sentence[0].cells[1] if is_blue else document)
+            _to_example(sentence, word_at, tag_at, path, sentence[0].cells[1] if is_blue else document)
             for document, sentence in sentences
         ],
     )
 
 
 def _cells(line: str) -> tuple[str, ...]:
-    """Only tabs and ASCII spaces part columns, so a no-break space can be a word."""
+    """Only tabs and ASCII spaces separate columns, so a no-break space can be a word."""
     line = line.rstrip(" \t")
     if "\t" in line:
         return tuple(cell.strip(" ") or cell for cell in re.split("\t+", line))
@@ -61,7 +61,7 @@ def _cells(line: str) -> tuple[str, ...]:
 
 
 def _unquoted(rows: list[Row]) -> list[Row]:
-    """A CSV writer quotes every cell that has a `"`. If one is not quoted, the others are text too."""
+    """A CSV writer quotes every cell that has a `"`. If any such cell is unquoted, all quotes are text."""
     quoted = {cell: split_tsv(cell)[0] for row in rows for cell in row.cells if '"' in cell}
     if not quoted or any(plain in (cell, "") for cell, plain in quoted.items()):
         return rows
@@ -96,7 +96,7 @@ def _sentences(rows: Sequence[Row]) -> Iterator[_Sentence]:
 
 
 def _without_comments(sentences: list[_Sentence], path: Path) -> list[_Sentence]:
-    """`#` can be a word, so a comment is only a line above a sentence that cannot be a word's."""
+    """`#` can be a word, so a comment must be above a sentence and must not fit the file's columns."""
     widths = Counter(len(row.cells) for _, rows in sentences for row in rows if row.cells[0][:1] != "#")
     width = max(widths, key=widths.__getitem__, default=0)
 
@@ -110,37 +110,35 @@ def _without_comments(sentences: list[_Sentence], path: Path) -> list[_Sentence]
     return [(document, rows) for document, rows in kept if rows]
 
 
-def _refuse_ragged(rows: Sequence[Row], path: Path) -> None:
+def _check_column_count(rows: Sequence[Row], path: Path) -> None:
     [(width, _)] = Counter(len(row.cells) for row in rows).most_common(1)
     for row in rows:
         if len(row.cells) != width:
             raise InputError(
                 f"{path}, line {row.line}: most lines have {width} columns but this one has "
-                f"{len(row.cells)}; give a word a line, each with a tag or none, and part columns with tabs"
+                f"{len(row.cells)}; give one word per line, all with tags or none, and tabs between columns"
             )
     if width == 1 and mostly([row.cells[0] for row in rows[:_SAMPLE_ROWS]], re.compile(r".+[,;]O").fullmatch):
         raise InputError(
-            f"{path}, line {rows[0].line}: commas and semicolons can be words, so they do not part columns; "
-            "use tabs"
+            f"{path}, line {rows[0].line}: commas and semicolons can be words, so they do not separate "
+            "columns; use tabs"
         )
 
 
 def _columns(
-    sentences: Sequence[_Sentence], header: tuple[str, ...] | None, settings: DataFiles, path: Path
+    sentences: Sequence[_Sentence], header: tuple[str, ...] | None, flags: ColumnFlags, path: Path
 ) -> tuple[int, int | None]:
     """The positions of the word and of its tag."""
     sample = list(itertools.islice((row for _, rows in sentences for row in rows), _SAMPLE_ROWS))
     columns = list(zip(*(row.cells for row in sample), strict=True))
     header = header if header and len(header) == len(columns) else None
     try:
-        found = flagged_columns(
-            header, len(columns), ColumnFlags(settings.text_column, label=settings.label_column)
-        )
+        found = flagged_columns(header, len(columns), ColumnFlags(flags.text, label=flags.label))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
     tag_at = found.get("label")
-    if settings.label_column is None and len(columns) > 1:
+    if flags.label is None and len(columns) > 1:
         likely = [at for at, cells in enumerate(columns) if at != found.get("text") and mostly(cells, is_tag)]
         tag_at = position(header or (), _TAG_NAMES)
         tag_at = max(likely, default=None) if tag_at is None else tag_at
@@ -152,7 +150,7 @@ def _columns(
     return word_at, tag_at
 
 
-def _placed(
+def _to_example(
     rows: Sequence[Row], word_at: int, tag_at: int | None, path: Path, document: str | None
 ) -> SourcedExample:
     type_places: dict[str, str] = {}

@@ -2,56 +2,48 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from charbert_tf.data.examples import Answer, Example, Splits
-from charbert_tf.data.requests import checked_id
-from charbert_tf.data.split_files import DataFiles, required_files
-from charbert_tf.data.splits import RawSplit, SourcedExample, check_parts, to_splits
+from charbert_tf.data.examples import Answer, Example, checked_id
+from charbert_tf.data.splits import RawSplit, SourcedExample
 from charbert_tf.errors import InputError
 from charbert_tf.io.json_files import read_json
 
 log = logging.getLogger(__name__)
 
-MAX_SHIFT = 200  # in characters; further off, the same words are more likely another mention
+MAX_SHIFT = 200  # in characters; a match further from answer_start is probably another mention
 
-_FEWEST_ARTICLES = 5
+_MIN_ARTICLES = 5  # with fewer, contexts are held out instead of articles
 _KINDS: dict[type, str] = {list: "a list", str: "a string"}
 
 
-def read(settings: DataFiles, labels: Sequence[str] | None = None) -> Splits:
-    parts = {split: _read_file(path) for split, path in required_files(settings).items()}
-    check_parts(parts, needs_training=labels is None)
-    return to_splits(parts, ())
-
-
-def _read_file(path: Path) -> RawSplit:
-    outcomes: Counter[str] = Counter()
-    rows = list(_questions(read_json(path), path, outcomes))
+def read_file(path: Path) -> RawSplit:
+    counts: Counter[str] = Counter()
+    rows = list(_questions(read_json(path), path, counts))
     if repeated := [id_ for id_, count in Counter(row.example.id for row in rows).items() if count > 1]:
         raise InputError(f"{path}: several questions have the id {repeated[0]!r}; give each its own")
-    if outcomes["repaired"] or outcomes["lost"]:
+    if counts["repaired"] or counts["lost"]:
         log.warning(
             "%s: answers whose answer_start was off: %d repaired, and %d not found within %d characters.",
-            *(path, outcomes["repaired"], outcomes["lost"], MAX_SHIFT),
+            *(path, counts["repaired"], counts["lost"], MAX_SHIFT),
         )
-    if outcomes["contradictory"]:
+    if counts["contradictory"]:
         log.warning(
             "%s: questions with is_impossible that have answers, read as answerable: %d.",
-            *(path, outcomes["contradictory"]),
+            *(path, counts["contradictory"]),
         )
-    # Empty lists of answers are also how a test set hides them.
-    if not outcomes["impossible"] and not any(row.example.answers for row in rows):
+    # If every list of answers is empty and no question is marked impossible, the file is unlabelled.
+    if not counts["impossible"] and not any(row.example.answers for row in rows):
         rows = [replace(row, example=replace(row.example, answers=None)) for row in rows]
-    if len({row.document for row in rows}) < _FEWEST_ARTICLES:
+    if len({row.document for row in rows}) < _MIN_ARTICLES:
         rows = [replace(row, document=row.example.text_pair) for row in rows]
     return RawSplit(str(path), rows)
 
 
-def _questions(content: Any, path: Path, outcomes: Counter[str]) -> Iterator[SourcedExample]:
+def _questions(content: Any, path: Path, counts: Counter[str]) -> Iterator[SourcedExample]:
     for a, article in enumerate(_field(content, "data", list, str(path)), 1):
         document = None
         for p, paragraph in enumerate(_field(article, "paragraphs", list, f"{path}, article {a}"), 1):
@@ -64,28 +56,28 @@ def _questions(content: Any, path: Path, outcomes: Counter[str]) -> Iterator[Sou
                 here = f"{place}, question {id_}"
                 if not (question and context.strip()):
                     raise InputError(f"{here}: the {'context' if question else 'question'} is empty; fill it")
-                answers = _answers(entry, context, here, outcomes)
+                answers = _answers(entry, context, here, counts)
                 yield SourcedExample(
                     Example(id_, question, text_pair=context, answers=answers), here, document
                 )
 
 
 def _answers(
-    entry: dict[str, Any], context: str, place: str, outcomes: Counter[str]
+    entry: dict[str, Any], context: str, place: str, counts: Counter[str]
 ) -> tuple[Answer, ...] | None:
     flag = entry.get("is_impossible")
     if flag is not None and str(flag).lower() not in ("true", "false", "1", "0"):
         raise InputError(f"{place}: is_impossible is {flag!r:.60}; write true or false")
     is_impossible = str(flag).lower() in ("true", "1")
-    outcomes["impossible"] += is_impossible
+    counts["impossible"] += is_impossible
     listed = [] if entry.get("answers") is None else _field(entry, "answers", list, place)
     answers = []
     for answer in listed:
         if (text := _field(answer, "text", str, place)).strip():
-            answers.append(_located(text, _offset(answer, place), context, outcomes))
+            answers.append(_locate_answer(text, _offset(answer, place), context, counts))
         elif not is_impossible:
             raise InputError(f"{place}: an answer's text is empty; fill it, or set is_impossible")
-    outcomes["contradictory"] += is_impossible and bool(answers)
+    counts["contradictory"] += is_impossible and bool(answers)
     is_unlabelled = not answers and not is_impossible and (flag is not None or entry.get("answers") is None)
     return None if is_unlabelled else tuple(answers)
 
@@ -100,14 +92,15 @@ def _offset(answer: dict[str, Any], place: str) -> int:
     return int(digits)
 
 
-def _located(given: str, stated: int, context: str, outcomes: Counter[str]) -> Answer:
+def _locate_answer(given: str, stated: int, context: str, counts: Counter[str]) -> Answer:
+    """Many files have inexact offsets, so this takes the occurrence nearest to the stated one."""
     text = given.strip()
     expected = stated + given.index(text)
     if stated >= 0 and context.startswith(given, stated):
         return Answer(text, expected)
     nearby = range(max(0, expected - MAX_SHIFT), expected + MAX_SHIFT + 1)
     starts = [start for start in nearby if context.startswith(text, start)]
-    outcomes["repaired" if starts else "lost"] += 1
+    counts["repaired" if starts else "lost"] += 1
     return Answer(text, min(starts, key=lambda start: abs(start - expected), default=None))
 
 

@@ -1,0 +1,120 @@
+"""Class labels and scores: finding their column, parsing them, and checking them across the splits."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+
+from charbert_tf.data.columns import LABEL_NAMES, SCORE_NAMES, ColumnSamples, LabelColumn, is_prose, mostly
+from charbert_tf.data.splits import RawSplit
+from charbert_tf.errors import InputError
+
+LabelMatcher = Callable[[str], str | None]  # from a spelling to the label that it means, or to None
+
+_NUMBER = re.compile(r"[-+−]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+]?[0-9]+)?")
+_MAYBE_THOUSANDS = re.compile(r"[-+−]?[1-9][0-9]{0,2}([.,])[0-9]{3}")
+_LARGEST_FLOAT32 = 3.4e38
+
+
+def label_matcher(labels: Sequence[str]) -> LabelMatcher:
+    """Accepts each label in any letter case, with a final full stop, and `1.0` for `1`."""
+    by_key = {_key(label): label for label in labels}
+    return lambda spelling: spelling if spelling in labels else by_key.get(_key(spelling))
+
+
+def class_column(match: LabelMatcher | None) -> LabelColumn:
+    """The column of the labels that `match` accepts or, if they are not known yet, the least varied one."""
+    if match is None:
+        return LabelColumn(LABEL_NAMES, _least_varied_column)
+
+    def detect(samples: ColumnSamples) -> int | None:
+        return max((at for at, cells in samples.items() if mostly(cells, match)), default=None)
+
+    return LabelColumn(LABEL_NAMES, detect, is_certain=True)
+
+
+def distinct_labels(found: Iterable[tuple[str, str]]) -> list[str]:
+    """The sorted labels of (label, place) pairs. Two that differ only as `Yes` and `yes` do are an error."""
+    first: dict[str, tuple[str, str]] = {}
+    for label, place in found:
+        other, other_place = first.setdefault(_key(label), (label, place))
+        if other != label:
+            raise InputError(
+                f"{place}: {label!r} may or may not be {other!r} ({other_place}); "
+                "use one spelling if they are the same label, and rename one if not"
+            )
+    return sorted(label for label, _ in first.values())
+
+
+def with_known_labels(raw: RawSplit, labels: Sequence[str], match: LabelMatcher) -> RawSplit:
+    """Gives each label the spelling that it has in `labels`. Any other label is an error."""
+    rows = []
+    for row in raw.rows:
+        if (spelling := row.example.label) is not None:
+            if (label := match(spelling)) not in labels:
+                raise unknown_label(spelling, row.place, labels)
+            row = row if label == spelling else replace(row, example=replace(row.example, label=label))
+        rows.append(row)
+    return RawSplit(raw.name, rows)
+
+
+def unknown_label(spelling: str, place: str, labels: Sequence[str], what: str = "label") -> InputError:
+    return InputError(f"{place}: unknown {what} {spelling[:80]!r}; use one of {', '.join(labels):.300}")
+
+
+def parse_scores(spellings: Sequence[tuple[str, str]]) -> list[float]:
+    """Parses all of a file's (spelling, place) pairs at once: its other scores show what `1,250` means."""
+    unambiguous = "".join(text for text, _ in spellings if not _MAYBE_THOUSANDS.fullmatch(text))
+    decimal_marks = {mark for mark in ".," if mark in unambiguous} or {"."}
+    scores = []
+    for text, place in spellings:
+        score = float(text.replace(",", ".").replace("−", "-")) if _NUMBER.fullmatch(text) else math.nan
+        if not abs(score) < _LARGEST_FLOAT32:
+            raise InputError(f"{place}: the score {text[:80]!r} is not a finite number; write one like 3.5")
+        if (match := _MAYBE_THOUSANDS.fullmatch(text)) and decimal_marks != {match[1]}:
+            raise InputError(
+                f"{place}: the score {text!r} may be {score:g} or {score * 1000:g}; "
+                "write all scores with a decimal point and no thousands separator"
+            )
+        scores.append(score)
+    return scores
+
+
+def with_scores(raw: RawSplit) -> RawSplit:
+    """Parses each example's label, which is still a string, as its score."""
+    scores = iter(parse_scores([(row.example.label, row.place) for row in raw.rows if row.example.label]))
+    rows = [
+        replace(row, example=replace(row.example, label=None, score=next(scores)))
+        if row.example.label
+        else row
+        for row in raw.rows
+    ]
+    return RawSplit(raw.name, rows)
+
+
+def score_column(is_required: bool) -> LabelColumn:
+    """The last column of numbers. A first column of distinct integers is the ids, if it can be spared."""
+
+    def detect(samples: ColumnSamples) -> int | None:
+        numeric = [at for at, cells in samples.items() if mostly(cells, _NUMBER.fullmatch)]
+        are_ids = numeric[:1] == [0] and len(set(filter(str.isdecimal, samples[0]))) == len(samples[0])
+        if are_ids and (len(numeric) > 1 or not is_required):
+            del numeric[0]
+        # Any other column of numbers stays unassigned, which leads to the error that asks for flags.
+        return max(numeric, default=None)
+
+    return LabelColumn(SCORE_NAMES, detect)
+
+
+def _least_varied_column(samples: ColumnSamples) -> int | None:
+    def variety(at: int) -> tuple[int, bool, int]:
+        return len(set(samples[at])), is_prose(samples[at]), -at
+
+    at = min(samples, key=variety)
+    return None if is_prose(samples[at]) and len(set(samples[at])) == len(samples[at]) else at
+
+
+def _key(label: str) -> str:
+    """Spreadsheets change letter case (TRUE), pandas writes 1 as 1.0, and people add full stops."""
+    return re.sub(r"(?<=\d)\.0\Z|(?<=\w)\.\Z", "", unicodedata.normalize("NFKC", label).casefold())
