@@ -1,1 +1,1 @@
-"""Raw corpus -> sentences -> MLM vocabulary -> TFRecords."""
+"""Turns a raw corpus into an MLM vocabulary and TFRecords for pre-training."""

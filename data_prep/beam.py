@@ -1,4 +1,4 @@
-"""Runs a stage on Apache Beam, and so on Spark, Flink or Dataflow."""
+"""Runs a stage of the preparation on Apache Beam, which can use Spark, Flink or Dataflow."""
 
 import logging
 import shlex
@@ -18,16 +18,16 @@ except ImportError:
     raise InputError("--beam_options needs Apache Beam: pip install 'charbert-tf[beam]'") from None
 
 log = logging.getLogger(__name__)
-# A refusal reaches the user as one line, so Beam need not log its traceback as well.
+# An InputError reaches the user as one line, so Beam need not log its traceback as well.
 logging.getLogger("apache_beam.runners.common").addFilter(
     lambda record: not (record.exc_info and isinstance(record.exc_info[1], InputError))
 )
 
 
 class BeamWorkers:
-    def __init__(self, options: str, work_folder: Path) -> None:
-        # Runners wrap or lose a worker's exception, so the message about a user's file comes back in this.
-        self._refusal = work_folder / "refusal.txt"
+    def __init__(self, options: str, state_folder: Path) -> None:
+        # Runners wrap or lose a worker's exception, so an InputError's message comes back in a file.
+        self._error_file = state_folder / "error.txt"
         try:
             self._options = shlex.split(options)
         except ValueError as error:
@@ -37,29 +37,27 @@ class BeamWorkers:
         if not stage.items:
             return
         log.info("%s, on Beam.", stage.title)
-        self._refusal.unlink(missing_ok=True)
+        self._error_file.unlink(missing_ok=True)
         try:
             with beam.Pipeline(options=PipelineOptions(self._options)) as pipeline:
-                pieces = pipeline | "List" >> beam.Create(stage.items)
+                jobs = pipeline | "List" >> beam.Create(stage.items)
                 if stage.split:
-                    pieces |= "Split" >> beam.FlatMap(_split, stage.split, self._refusal)
-                    pieces |= "Spread" >> beam.Reshuffle()  # or one worker would do all of a large file
-                _ = pieces | stage.title >> beam.Map(stage.do)
+                    jobs |= "Split" >> beam.FlatMap(_split, stage.split, self._error_file)
+                    jobs |= "Reshuffle" >> beam.Reshuffle()  # or one worker would do all of a large file
+                _ = jobs | stage.title >> beam.Map(stage.process)
         except Exception as error:
-            if self._refusal.exists():
-                raise InputError(" ".join(line for _, line in read_lines(self._refusal))) from None
+            if self._error_file.exists():
+                raise InputError(" ".join(line for _, line in read_lines(self._error_file))) from None
             cause = str(error).strip().rpartition("\n")[2]
-            raise InputError(
-                f"Beam failed: {cause}; the same command goes on from what is finished"
-            ) from None
+            raise InputError(f"Beam failed: {cause}; run the same command again to resume") from None
 
     def close(self) -> None:
-        """Each stage's pipeline has ended with it."""
+        """There is nothing to close: each stage's pipeline ends in `run`."""
 
 
-def _split(item: Any, split: Callable[[Any], Iterator[Any]], refusal: Path) -> Iterator[Any]:
+def _split(item: Any, split: Callable[[Any], Iterator[Any]], error_file: Path) -> Iterator[Any]:
     try:
         yield from split(item)
     except InputError as error:
-        write_text(refusal, str(error))
+        write_text(error_file, str(error))
         raise

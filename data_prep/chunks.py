@@ -1,14 +1,41 @@
-"""Deals a stream of documents into chunks: the unit of work, each of which becomes a shard."""
+"""The first pass: divides the documents into chunks, then tokenises each chunk and counts its words.
 
+A chunk is the unit of work for a worker. In the second pass each chunk becomes a shard.
+"""
+
+import functools
 import hashlib
+import io
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
 
-from charbert_tf.settings.data import PrepareSettings
-from data_prep.corpus import Document
+import numpy as np
+import tensorflow as tf
 
-_FEWEST_HELD_OUT = 2  # a random pair takes two documents
-_FEWEST_TO_SPARE_SOME = 10
+from charbert_tf.io.writing import replacing
+from charbert_tf.settings.data import CorpusSettings
+from charbert_tf.text.characters import MAX_WORD_BYTES
+from charbert_tf.text.tokenizer import make_tokenizer
+from data_prep.corpus import Document, read_documents, regroup
+from data_prep.state import FileGroup, PrepareState, write_summary
+
+_MIN_HELD_OUT_DOCUMENTS = 2  # a random next-sentence pair needs two documents
+_MIN_DOCUMENTS_TO_HOLD_OUT_SOME = 10
+
+_cached_tokenizer = functools.lru_cache(maxsize=1)(make_tokenizer)
+
+
+@dataclass(frozen=True)
+class ChunkOptions:
+    """Each field is the flag of its name."""
+
+    document_sentences: int | None
+    shard_characters: int
+    held_out_fraction: float
+    random_seed: int
 
 
 @dataclass
@@ -23,36 +50,125 @@ class Chunk:
         return f"{'held_out' if self.held_out else 'train'}-{self.number:05d}"
 
 
-def deal(documents: Iterable[Document], settings: PrepareSettings) -> Iterator[Chunk]:
-    """Only the text and the settings decide what goes where, never the number of workers."""
-    filling = {held_out: Chunk(held_out) for held_out in (False, True)}
+@dataclass(frozen=True)
+class TokenizedText:
+    """A tokenised chunk, as it is stored between the two passes."""
+
+    distinct: list[bytes]  # each token once
+    tokens: np.ndarray  # [tokens] indices into `distinct`
+    sentence_bounds: np.ndarray  # [sentences + 1] offsets into `tokens`
+    document_bounds: np.ndarray  # [documents + 1] offsets into `tokens`
+    document_numbers: np.ndarray  # [documents] the pieces of a long document share a number
+
+    def save(self, path: Path) -> None:
+        arrays: dict[str, Any] = vars(self) | {"distinct": np.frombuffer(b"\n".join(self.distinct), np.uint8)}
+        np.savez(packed := io.BytesIO(), **arrays)
+        with replacing(path) as temporary:
+            temporary.write_bytes(packed.getvalue())
+
+    @classmethod
+    def load(cls, path: Path) -> "TokenizedText":
+        with path.open("rb") as file, np.load(io.BytesIO(file.read())) as arrays:
+            return cls(**dict(arrays) | {"distinct": arrays["distinct"].tobytes().split(b"\n")})
+
+    def followed_by(self, other: "TokenizedText") -> "TokenizedText":
+        return TokenizedText(
+            self.distinct + other.distinct,
+            np.concatenate([self.tokens, other.tokens + len(self.distinct)]),
+            np.concatenate([self.sentence_bounds, other.sentence_bounds[1:] + len(self.tokens)]),
+            np.concatenate([self.document_bounds, other.document_bounds[1:] + len(self.tokens)]),
+            np.concatenate([self.document_numbers, other.document_numbers]),
+        )
+
+
+def read_chunks(
+    group: FileGroup, state: PrepareState, corpus: CorpusSettings, options: ChunkOptions
+) -> Iterator[tuple[Chunk, Path]]:
+    """Yields the chunks that have not been tokenised yet, each with the path for its summary."""
+    folder = state.group_folder(group)
+    skipped: Counter[str] = Counter()
+    documents = read_documents(group.paths, corpus, skipped, group.first_document)
+    if options.document_sentences:
+        documents = regroup(documents, options.document_sentences, corpus.language, group.first_document)
+    names = []
+    for chunk in _split_into_chunks(documents, options):
+        # The name says where the chunk ends, which differs if an earlier run skipped an unreadable file.
+        names.append(f"{chunk.name}-{chunk.documents[-1].number}-{chunk.characters}")
+        if not (summary_path := folder / f"{names[-1]}.json").exists():
+            yield chunk, summary_path
+    write_summary(state.group_summary(group), {"chunks": names, "skipped": skipped})
+
+
+def tokenize_chunk(
+    job: tuple[Chunk, Path], language: str, lower_case: bool, wordpieces: tuple[str, ...] | None
+) -> int:
+    """Saves the chunk's tokens and their counts. Returns the number of tokens."""
+    chunk, summary_path = job
+    by_document = [document.sentences(language) for document in chunk.documents]
+    texts = tf.constant([sentence for document in by_document for sentence in document], tf.string)
+    tokens = _cached_tokenizer(lower_case, wordpieces)(texts)  # [sentences, (tokens)]
+    distinct, index, frequencies = (values.numpy() for values in tf.unique_with_counts(tokens.values))
+
+    sentence_bounds = tokens.row_splits.numpy()
+    document_bounds = sentence_bounds[np.cumsum([0, *map(len, by_document)])]
+    has_words = np.diff(document_bounds) > 0
+    numbers = np.array([document.number for document in chunk.documents])[has_words]
+    # Taking the unique bounds drops the sentences and documents that have no words.
+    text = TokenizedText(
+        distinct.tolist(), index, np.unique(sentence_bounds), np.unique(document_bounds), numbers
+    )
+    text.save(summary_path.with_suffix(".npz"))
+
+    sentences_of_document = np.diff(np.searchsorted(text.sentence_bounds, text.document_bounds))
+    counts = {
+        "sentences": len(text.sentence_bounds) - 1,
+        "words": len(index),
+        "words_in_lone_sentences": int(np.diff(text.document_bounds)[sentences_of_document == 1].sum()),
+        "words_cut": int(frequencies[[len(word) > MAX_WORD_BYTES for word in distinct]].sum()),
+        "sentences without words": len(sentence_bounds) - len(text.sentence_bounds),
+        "documents without words": int((~has_words).sum()),
+    }
+    first, last = numbers[[0, -1]].tolist() if len(numbers) else (-1, -1)
+    summary = {"first_document": first, "last_document": last, "documents": len(np.unique(numbers))}
+    words = dict(zip(map(bytes.decode, text.distinct), frequencies.tolist(), strict=True))
+    write_summary(summary_path, {**summary, "held_out": chunk.held_out, "counts": counts, "words": words})
+    return len(index)
+
+
+def _split_into_chunks(documents: Iterable[Document], options: ChunkOptions) -> Iterator[Chunk]:
+    """The result depends only on the text and the options, and not on the number of workers."""
+    current = {held_out: Chunk(held_out) for held_out in (False, True)}
     totals = {False: 0, True: 0}
     number, held_out = None, False
     for document in documents:
-        if document.number != number:  # the parts of a long document stay on one side
-            number, held_out = document.number, _is_held_out(document, settings)
+        if document.number != number:  # the pieces of a long document stay in one split
+            number, held_out = (
+                document.number,
+                _is_held_out(document, options.held_out_fraction, options.random_seed),
+            )
             totals[held_out] += 1
-        if filling[held_out].characters >= settings.shard_characters:
-            yield filling[held_out]
-            filling[held_out] = Chunk(held_out, filling[held_out].number + 1)
-        filling[held_out].documents.append(document)
-        filling[held_out].characters += sum(map(len, document.passages))
+        if current[held_out].characters >= options.shard_characters:
+            yield current[held_out]
+            current[held_out] = Chunk(held_out, current[held_out].number + 1)
+        current[held_out].documents.append(document)
+        current[held_out].characters += sum(map(len, document.passages))
 
-    lacking = _FEWEST_HELD_OUT - totals[True]
-    if settings.held_out_fraction and lacking > 0 and totals[False] >= _FEWEST_TO_SPARE_SOME:
-        _move_last(filling[False], filling[True], lacking)
-    yield from (chunk for chunk in filling.values() if chunk.documents)
+    # In a small corpus the hash may select too few documents, so the last ones are added.
+    missing = _MIN_HELD_OUT_DOCUMENTS - totals[True]
+    if options.held_out_fraction and missing > 0 and totals[False] >= _MIN_DOCUMENTS_TO_HOLD_OUT_SOME:
+        _move_last(current[False], current[True], missing)
+    yield from (chunk for chunk in current.values() if chunk.documents)
 
 
-def _is_held_out(document: Document, settings: PrepareSettings) -> bool:
-    """By a hash of the text, so that copies of a document never stand on both sides."""
-    text = "\n".join([str(settings.random_seed), *document.passages])
+def _is_held_out(document: Document, fraction: float, seed: int) -> bool:
+    """Uses a hash of the text, so that duplicates of a document all go to the same split."""
+    text = "\n".join([str(seed), *document.passages])
     digest = hashlib.sha256(text.encode()).digest()
-    return int.from_bytes(digest[:8]) < settings.held_out_fraction * 2**64
+    return int.from_bytes(digest[:8]) < fraction * 2**64
 
 
 def _move_last(source: Chunk, target: Chunk, count: int) -> None:
-    # Not the first document: an earlier chunk may hold its beginning.
+    # The first document is never moved, because it may have begun in the previous chunk.
     moving = sorted({document.number for document in source.documents})[1:][-count:]
     target.documents += [document for document in source.documents if document.number in moving]
     source.documents = [document for document in source.documents if document.number not in moving]

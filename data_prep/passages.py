@@ -1,21 +1,25 @@
-"""Lines -> paragraphs -> sentences."""
+"""Cleans up raw text: joins hard-wrapped lines, splits overlong passages and replaces placeholders."""
 
 import re
 from collections.abc import Iterable, Iterator
 
-import sentencex
-
 MAX_WRAP_WIDTH = 200  # a longer line was not wrapped by an editor: it is a paragraph
-_MIN_WRAP_WIDTH = (
-    30  # a shorter line is a heading or a paragraph's end, unless the next goes on in lower case
-)
+# A shorter line is a heading or the end of a paragraph, unless the next line starts in lower case.
+_MIN_WRAP_WIDTH = 30
 _LONG_PARAGRAPH = 20_000
 
 _SENTENCE_END = re.compile(r"[.!?…。！？।؟][\"'”’»)\]」]*\Z")
 
-
-def split_sentences(paragraph: str, language: str) -> list[str]:
-    return [sentence for piece in sentencex.segment(language, paragraph) if (sentence := piece.strip())]
+# De-identification leaves these in clinical notes: [**Last Name 12**] in MIMIC-III and ___ in MIMIC-IV.
+_PLACEHOLDER = re.compile(r"\[\*\*([^*\[\]]{0,200})\*\*\]|(?<!_)___(?!_)")
+_PLACEHOLDER_KINDS = {  # the first match is used
+    "hospital": "hospital|ward",
+    "place": "location|address|state|country|university|company|po box",
+    "name": "name|initial|doctor|attending",
+    "date": r"date|month|year|day|^[\s\d]*[-/][-/\s\d]*$|^\s*2[12]\d\d\s*$",
+    "age": r"\bage\b",
+    "number": r"number|identifier|phone|fax|\bid\b|^[\s\d]+$",
+}
 
 
 def ends_sentence(line: str) -> bool:
@@ -24,20 +28,20 @@ def ends_sentence(line: str) -> bool:
 
 def paragraphs(lines: Iterable[str]) -> Iterator[str]:
     """Joins hard-wrapped lines. A blank line always ends a paragraph."""
-    held: list[str] = []
+    pending: list[str] = []
     size = 0
     for line in map(str.strip, lines):
-        if held and not (line and _continues(held[-1], line, size)):
-            yield " ".join(held)
-            held, size = [], 0
+        if pending and not (line and _continues(pending[-1], line, size)):
+            yield " ".join(pending)
+            pending, size = [], 0
         if line:
-            held.append(line)
+            pending.append(line)
             size += len(line) + 1
-    if held:
-        yield " ".join(held)
+    if pending:
+        yield " ".join(pending)
 
 
-def cut_to_size(passage: str, limit: int) -> Iterator[str]:
+def split_to_size(passage: str, limit: int) -> Iterator[str]:
     """Pieces of at most `limit` characters, cut after a full stop if possible, else at a space."""
     start = 0
     while len(passage) - start > limit:
@@ -56,5 +60,23 @@ def _continues(previous: str, line: str, paragraph_size: int) -> bool:
         return False
     if line[0].islower() and not ends_sentence(previous):
         return True
-    # Joining whole sentences does no harm: the splitter parts them again.
+    # Joining whole sentences does no harm: the sentence splitter separates them again.
     return _MIN_WRAP_WIDTH <= len(previous) <= MAX_WRAP_WIDTH and len(line) <= MAX_WRAP_WIDTH
+
+
+def replace_placeholders(passage: str, how: str) -> tuple[str, int]:
+    """`how` is the value of --placeholders. Returns the new passage and the number of placeholders."""
+    if "[**" not in passage and "___" not in passage:
+        return passage, 0
+    replaced, count = _PLACEHOLDER.subn(
+        lambda found: _placeholder_kind(found[1] or "") if how == "word" else " ", passage
+    )
+    return (passage if how == "keep" else " ".join(replaced.split())), count
+
+
+def _placeholder_kind(description: str) -> str:
+    kind = next(
+        (kind for kind, pattern in _PLACEHOLDER_KINDS.items() if re.search(pattern, description.lower())),
+        "unknown",
+    )
+    return f" {kind} "

@@ -2,8 +2,7 @@ import logging
 
 from charbert_tf.cli.next_step import next_step
 from charbert_tf.settings.data import PrepareSettings
-from data_prep.prepare import prepare
-from data_prep.report import describe
+from data_prep.prepare import describe, prepare
 
 log = logging.getLogger(__name__)
 

@@ -1,4 +1,4 @@
-"""Wikipedia, as WikiExtractor leaves it or as it is dumped."""
+"""Wikipedia: WikiExtractor's output, or a MediaWiki XML dump."""
 
 import html
 import re
@@ -10,10 +10,10 @@ from mwparserfromhell.wikicode import Wikicode
 
 from charbert_tf.errors import InputError
 from charbert_tf.io.xml_files import read_records
-from data_prep.formats.source import Reading, Source
+from data_prep.formats.base import CorpusFile, RawDocument
 
 _ESCAPE = re.compile("&(amp|lt|gt|quot);")
-# Citations are a third of an article, and this spares the parser them.
+# Citations are a third of an article, so removing them before parsing saves time.
 _REFERENCE = re.compile(r"<ref\b[^<>]*/>|<ref\b[^<>]*>[^<]*+(?:<(?!/?ref\b)[^<]*+)*+</ref\s*>", re.IGNORECASE)
 _LINE_OF_CATEGORIES = re.compile(r"^(?:\[\[[^\[\]:|\n]+:[^\[\]\n]*\]\] *)+$", re.MULTILINE)
 _MEDIA = re.compile(r"[^:]+:.+\.(jpe?g|png|svg|gif|tiff?|og[gav]|webm|webp|wav|mp3|flac|mid|pdf|djvu)", re.I)
@@ -26,9 +26,9 @@ _EMPHASIS = re.compile("'{2,}")
 _EMPTIED_BRACKETS = re.compile(r" ?\([ ,;]*\)|(?<=\()[ ,;]+")
 
 
-def read_extracted(reading: Reading) -> Iterator[Source]:
-    """The <doc> form only looks like XML: older versions escape nothing in it."""
-    lines = iter(reading.lines)
+def read_extracted(file: CorpusFile) -> Iterator[RawDocument]:
+    """The <doc> format is not valid XML, because older versions of WikiExtractor escape nothing."""
+    lines = iter(file.lines)
 
     def body(opened_at: int) -> Iterator[str]:
         for _, line in lines:
@@ -38,13 +38,13 @@ def read_extracted(reading: Reading) -> Iterator[Source]:
                 break
             if line.strip():
                 yield unescaped(line.strip())
-        raise InputError(f"{reading.name}, line {opened_at}: this <doc> is never closed; extract it again")
+        raise InputError(f"{file.name}, line {opened_at}: this <doc> is never closed; extract it again")
 
     for number, line in lines:
         if re.match(r"\s*<doc[\s>]", line):
-            yield Source(body(number))
+            yield RawDocument(body(number))
         elif line.strip():
-            raise InputError(f"{reading.name}, line {number}: expected <doc ...>, found {line!r:.60}")
+            raise InputError(f"{file.name}, line {number}: expected <doc ...>, found {line!r:.60}")
 
 
 def unescaped(text: str) -> str:
@@ -52,27 +52,27 @@ def unescaped(text: str) -> str:
     return _ESCAPE.sub(lambda found: html.unescape(found[0]), text)
 
 
-def read_dump(reading: Reading) -> Iterator[Source]:
-    for page in read_records(reading.lines, reading.name, ["page"]):
+def read_dump(file: CorpusFile) -> Iterator[RawDocument]:
+    for page in read_records(file.lines, file.name, ["page"]):
         revisions = page.findall("revision")
         if page.find("redirect") is not None:
-            reading.skipped["redirects"] += 1
+            file.skipped["redirects"] += 1
         elif page.findtext("ns", "0") != "0":
-            reading.skipped["wiki pages that are no articles"] += 1
+            file.skipped["wiki pages that are no articles"] += 1
         else:
             text = revisions[-1].findtext("text", "") if revisions else ""
-            yield Source([text], "wikitext")  # stripping is slow, so it is left to the workers
+            yield RawDocument([text], "wikitext")  # stripping is slow, so it is left to the workers
 
 
 def prose_of(wikitext: str) -> list[str]:
     """The paragraphs, without headings, lists, tables, templates, citations, formulas and captions."""
     wikitext = _LINE_OF_CATEGORIES.sub("", _REFERENCE.sub("", wikitext))
-    shown = _shown(mwparserfromhell.parse(wikitext, skip_style_tags=True))
-    lines = (" ".join(_EMPHASIS.sub("", line).split()) for line in shown.split("\n"))
+    visible = _visible_text(mwparserfromhell.parse(wikitext, skip_style_tags=True))
+    lines = (" ".join(_EMPHASIS.sub("", line).split()) for line in visible.split("\n"))
     return [_EMPTIED_BRACKETS.sub("", line) for line in lines if line and not _NOT_PROSE.match(line)]
 
 
-def _shown(code: Wikicode) -> str:
+def _visible_text(code: Wikicode) -> str:
     parts = []
     for node in code.nodes:
         if isinstance(node, nodes.Text):
@@ -80,9 +80,9 @@ def _shown(code: Wikicode) -> str:
         elif isinstance(node, nodes.HTMLEntity):
             parts.append(html.unescape(str(node)))
         elif isinstance(node, nodes.Wikilink) and not _MEDIA.fullmatch(str(node.title).strip()):
-            parts.append(_shown(node.text or node.title))
+            parts.append(_visible_text(node.text or node.title))
         elif isinstance(node, nodes.ExternalLink) and node.title:
-            parts.append(_shown(node.title))
+            parts.append(_visible_text(node.title))
         elif isinstance(node, nodes.Tag) and (tag := str(node.tag).lower()) not in _TAGS_WITHOUT_PROSE:
-            parts.append(" " if tag == "br" else node.wiki_markup or _shown(node.contents))
+            parts.append(" " if tag == "br" else node.wiki_markup or _visible_text(node.contents))
     return "".join(parts)
