@@ -14,7 +14,7 @@ def never_download(monkeypatch):
 
 @pytest.fixture
 def folder(tmp_path, caplog):
-    """Writes {name: text} and returns the settings that point at it."""
+    """Writes {name: text} and returns the DataFiles that point at it."""
     caplog.set_level("INFO")
 
     def folder(files, **flags):

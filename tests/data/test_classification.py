@@ -2,7 +2,6 @@ import json
 
 import pytest
 
-from charbert_tf.data.corpora import mednli
 from charbert_tf.data.readers import read_classification
 from charbert_tf.errors import InputError
 
@@ -35,7 +34,7 @@ def quoted(text):
         ("data", jsonl(*({"Text": text, "labels": [label]} for text, label in ROWS)), {}),
     ],
 )
-def test_every_form_gives_every_row(folder, suffix, content, flags):
+def test_every_format_gives_every_row(folder, suffix, content, flags):
     splits = read_classification(folder({f"train.{suffix}": content, f"dev.{suffix}": content}, **flags))
     assert (rows(splits.train), rows(splits.dev), splits.labels) == (ROWS, ROWS, ("no", "yes"))
 
@@ -47,7 +46,7 @@ def test_json_numbers_and_booleans_are_their_text(folder):
     assert [example.id for example in splits.train] == ["0", "1", "2"]
 
 
-def test_labels_come_before_the_hold_out_and_twins_stay_together(folder):
+def test_classes_are_found_before_the_dev_split_and_duplicates_stay_together(folder):
     train = "".join(f"text {n % 10}\t{n % 10}x\n" for n in range(30))
     splits = read_classification(folder({"train.tsv": train}))
     assert (len(splits.train), len(splits.dev), len(splits.labels)) == (24, 6, 10)
@@ -68,7 +67,7 @@ def test_an_unlabelled_test_set_needs_no_training_set_to_be_read(folder, test):
     assert (rows(splits.test), splits.labels) == ([("a b", None)], ("no", "yes"))
 
 
-def test_beside_label_lines_a_comma_is_text(folder):
+def test_a_comma_is_text_in_an_unlabelled_fasttext_file(folder):
     files = {"a.train": "__label__x one\n__label__y two\n", "a.test": "so it is, then\n"}
     assert rows(read_classification(folder(files)).test) == [("so it is, then", None)]
 
@@ -92,7 +91,7 @@ def test_beside_label_lines_a_comma_is_text(folder):
         ({"train.tsv": TSV.replace("\t", "\tx\t")}, "line 1: no header, and cannot tell"),
     ],
 )
-def test_a_fault_is_named(folder, files, message):
+def test_bad_input_gets_a_clear_error(folder, files, message):
     with pytest.raises(InputError, match=message):
         read_classification(folder({"train.tsv": TSV} | files))
 
@@ -100,19 +99,3 @@ def test_a_fault_is_named(folder, files, message):
 def test_training_needs_a_training_set(folder):
     with pytest.raises(InputError, match=r"dev.tsv but no training set; .*--train_file"):
         read_classification(folder({"dev.tsv": TSV}))
-
-
-def test_inference_pairs_are_held_out_by_premise_and_undecided_ones_are_counted(folder, caplog):
-    records = [
-        {"pairID": f"p{n}", "sentence1": f"premise {n // 4}", "sentence2": f"h {n}", "gold_label": label}
-        for n, label in enumerate(["neutral", "Entailment", "contradiction", "-"] * 10)
-    ]
-    splits = mednli.read(folder({"mli_train_v1.jsonl": jsonl(*records)}))
-    assert (len(splits.train), len(splits.dev), len({example.text for example in splits.dev})) == (24, 6, 2)
-    assert {example.label for example in splits.dev} == set(splits.labels) == set(mednli.LABELS)
-    assert "(gold_label -) left out: 10" in caplog.text
-
-
-def test_inference_needs_two_texts(folder):
-    with pytest.raises(InputError, match="line 1: one text, but this task takes two"):
-        mednli.read(folder({"train.jsonl": jsonl({"sentence1": "a", "gold_label": "neutral"})}))

@@ -31,7 +31,7 @@ def test_every_line_of_text_is_a_request(read):
         read("a.txt", "a\tb\na\tb\tc\n", pairs=True)
 
 
-def test_words_part_only_at_ascii_spaces_and_tabs(read):
+def test_words_are_split_only_at_ascii_spaces_and_tabs(read):
     assert read("a.txt", "5\u00a0mg  of\tsalt\n", "words") == [("1", ("5\u00a0mg", "of", "salt"), None)]
 
 
@@ -108,7 +108,7 @@ def test_items(item, pairs, example):
         ({"text": "ab", "entities": [{"start": 0, "end": 1, "text": "ab"}]}, False, "is 'a', not 'ab'"),
     ],
 )
-def test_a_faulty_item_is_named(item, pairs, message):
+def test_a_bad_item_gets_a_clear_error(item, pairs, message):
     with pytest.raises(InputError, match=f"^item 1.*{message}"):
         to_request(item, "item 1", "0", pairs)
 
@@ -127,7 +127,7 @@ def test_every_pair_of_drugs_is_a_candidate():
     ]
 
 
-def test_chemicals_pair_with_genes_and_markers_go_by_order():
+def test_chemicals_pair_with_genes_and_markers_follow_the_order_of_mentions():
     request = with_entities([0, 4, "gene-y"], [11, 15, "Chemical"], [11, 21, "PROTEIN"])
     assert chemprot.RELATIONS.candidate_pairs(request) == [
         (1, 0, "@CHEMICAL$ binds @GENE$ oxide"),

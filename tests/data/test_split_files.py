@@ -59,6 +59,6 @@ def test_a_single_file_is_the_training_set(folder, tmp_path):
         ({"dev_file": ""}, "--dev_file is empty"),
     ],
 )
-def test_what_is_missing_is_named(folder, flags, message):
+def test_a_missing_file_gets_a_clear_error(folder, flags, message):
     with pytest.raises(InputError, match=message):
         names(folder({"notes.csv": ""}, **flags))

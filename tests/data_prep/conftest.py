@@ -1,5 +1,7 @@
 import pytest
 
+from data_prep.corpus_files import find_files
+
 
 @pytest.fixture
 def write(tmp_path):
@@ -10,3 +12,9 @@ def write(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture
+def sample(shared_data):
+    """The files of a real corpus, by its format."""
+    return lambda name: find_files([str(shared_data / "corpus" / "formats" / name)])

@@ -14,3 +14,8 @@ def read(*paths, **flags):
 
 def paragraphs(*paths, **flags):
     return [document.plain_passages() for document in pieces(*paths, **flags)]
+
+
+def pubmed(abstract, prologue=""):
+    record = f"<ArticleTitle>T</ArticleTitle><Abstract><AbstractText>{abstract}</AbstractText></Abstract>"
+    return f"{prologue}<PubmedArticleSet>\n<PubmedArticle>{record}</PubmedArticle>\n</PubmedArticleSet>"

@@ -9,9 +9,11 @@ import pytest
 
 from charbert_tf.data.sample import SAMPLE_DIR
 from charbert_tf.errors import InputError
+from charbert_tf.settings.data import INPUT_FORMATS
 from data_prep import corpus
-from data_prep.corpus import regrouped
+from data_prep.corpus import regroup
 from data_prep.corpus_files import find_files
+from data_prep.formats import CORPUS_FORMATS
 from tests.data_prep.reading import pieces, read
 
 DOCUMENTS = [
@@ -22,7 +24,7 @@ DOCUMENTS = [
     ],
     ["Betamine lowers the pulse of most adults within an hour or two.", "Nobody knows why."],
 ]
-FORMS = {
+FORMATS = {
     "sentences": "\n\n".join("\n".join(document) for document in DOCUMENTS),
     "text": "\n\n".join(" ".join(document) for document in DOCUMENTS),
     "jsonl": "\n".join(json.dumps({"id": 1, "text": " ".join(document)}) for document in DOCUMENTS),
@@ -31,26 +33,26 @@ FORMS = {
 }
 
 
-@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("form", FORMATS)
 @pytest.mark.parametrize("compress", [bytes, gzip.compress, bz2.compress, lzma.compress])
-def test_each_form_is_told_by_content(write, caplog, form, compress):
+def test_each_format_is_detected_from_the_content(write, caplog, form, compress):
     caplog.set_level("INFO")
-    path = write(compress(FORMS[form].encode()))
+    path = write(compress(FORMATS[form].encode()))
     assert read(path) == DOCUMENTS
     [message] = caplog.messages
     assert message.startswith(f"Reading {path} as --input_format={form}: ")
 
 
-@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("form", FORMATS)
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
-def test_each_form_saved_on_windows(write, form, encoding):
-    text = "\n \n" + FORMS[form].replace("\n\n", "\n\t\n\n") + "\n\n"
+def test_each_format_saved_on_windows(write, form, encoding):
+    text = "\n \n" + FORMATS[form].replace("\n\n", "\n\t\n\n") + "\n\n"
     assert read(write(text.replace("\n", " \r\n").encode(encoding))) == DOCUMENTS
 
 
-def test_many_files_are_summed_up_and_numbered_through(write, caplog):
+def test_many_files_get_one_summary_and_consecutive_document_numbers(write, caplog):
     caplog.set_level("INFO")
-    paths = [write(FORMS[form], str(n)) for n, form in enumerate(["jsonl", "text", "jsonl"])]
+    paths = [write(FORMATS[form], str(n)) for n, form in enumerate(["jsonl", "text", "jsonl"])]
     assert [document.number for document in pieces(*paths)] == list(range(6))
     assert caplog.messages[2:] == ["Read 3 files: 2 as jsonl, 1 as text."]
 
@@ -60,12 +62,16 @@ def test_hard_wrapped_text_is_joined(write, width):
     assert read(write("\n\n".join(textwrap.fill(" ".join(d), width) for d in DOCUMENTS))) == DOCUMENTS
 
 
-def test_a_named_format_overrules_the_guess(write):
-    assert read(write(FORMS["text"]), input_format="sentences") == [[" ".join(d)] for d in DOCUMENTS]
+def test_every_input_format_has_a_reader():
+    assert list(CORPUS_FORMATS) == list(INPUT_FORMATS)
+
+
+def test_input_format_overrides_detection(write):
+    assert read(write(FORMATS["text"]), input_format="sentences") == [[" ".join(d)] for d in DOCUMENTS]
     assert read(write("a,b", "prose.csv"), input_format="text") == [["a,b"]]
 
 
-def test_paragraphs_after_a_start_of_sentences_are_still_split(write):
+def test_paragraphs_are_still_split_in_a_file_detected_as_sentences(write):
     path = write("It is short.\n" * 300 + "\n" + "It is long. " * 100)
     assert read(path) == [["It is short."] * 300, ["It is long."] * 100]
 
@@ -77,7 +83,7 @@ def test_a_jsonl_record_is_one_document_of_paragraphs(write):
     ]
 
 
-def test_what_holds_no_text_is_counted(write):
+def test_empty_files_and_records_are_counted(write):
     skipped = Counter()
     path = write('{"text": null}\n{"text": " "}\n\n{"text": "Kept."}\n{"text": ""}')
     assert read(write(" \n", "empty"), path, skipped=skipped) == [["Kept."]]
@@ -87,26 +93,30 @@ def test_what_holds_no_text_is_counted(write):
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
-        ("a", '{"text": "A."}\n{"body": "B."}', r", line 2: no field 'text' \(its fields: body\)"),
+        (
+            "a",
+            '{"text": "A."}\n{"body": "B."}',
+            r", line 2: no field 'text' \(its fields: body\).*--text_column",
+        ),
         ("a", '{"text": ["A."]}', ", line 1: field 'text' is not a string"),
         ("a", '{"text": "A."}\n{"text": "cut', ", line 2: invalid JSON"),
         ("a.json", '[\n{"text": "A."}\n]', ", line 1: a JSON array"),
         ("a", "ROW_ID,NOTE\n1,Words.", ", line 1: in 'ROW_ID, NOTE' there is no column 'text'"),
         ("a.tsv", "id\ttext\n1\tWords.\n2", ", line 3: the table's rows have 2"),
         ("a", "<html>\nWords.\n</html>", ": this looks like XML or HTML"),
-        ("a", gzip.compress(FORMS["text"].encode(), mtime=0)[:-20], ": the file is cut off"),
+        ("a", gzip.compress(FORMATS["text"].encode(), mtime=0)[:-20], ": the file is cut off"),
     ],
     ids=["field", "list", "cut", "array", "csv", "tsv", "xml", "gzip"],
 )
-def test_an_unusable_file_is_named(write, name, text, message):
+def test_a_bad_file_gets_a_clear_error(write, name, text, message):
     with pytest.raises(InputError, match=f"/{name}{message}"):
         read(write(text, name))
 
 
-@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("form", FORMATS)
 def test_document_sentences_regroups_and_keeps_the_rest(write, form):
     flat = DOCUMENTS[0] + DOCUMENTS[1]
-    documents = regrouped(pieces(write(FORMS[form])), 2, "en", 0)
+    documents = regroup(pieces(write(FORMATS[form])), 2, "en", 0)
     assert [document.passages for document in documents] == [flat[:2], flat[2:4], flat[4:]]
 
 

@@ -3,7 +3,7 @@ import json
 import pytest
 import tensorflow as tf
 
-from charbert_tf.batching import records as schema
+from charbert_tf.pretraining import records as schema
 from charbert_tf.pretraining.records import open_prepared, read_shard
 
 
@@ -14,7 +14,7 @@ def parsed(folder, shards):
 
 @pytest.fixture
 def numbered_corpus(tmp_path):
-    """Each word says where it stands: d3w17 is word 17 of document 3."""
+    """Each word names its position: d3w17 is word 17 of document 3."""
     documents = [
         "\n".join(
             " ".join(f"d{d}w{w}" for w in range(first, first + 6)) for first in range(0, 6 * (2 + d % 20), 6)
@@ -29,7 +29,7 @@ def place(word):
     return tuple(map(int, word[1:].split(b"w")))
 
 
-def test_labels_are_honest_and_no_word_is_lost(charbert, numbered_corpus, tmp_path):
+def test_next_sentence_labels_are_correct_and_no_word_is_lost(charbert, numbered_corpus, tmp_path):
     folder = tmp_path / "records"
     charbert(
         "prepare",
@@ -96,7 +96,9 @@ def test_the_records_depend_on_the_seed_and_not_on_the_workers(charbert, corpus,
 @pytest.mark.parametrize(
     ("between", "cause"), [("\n", "one document"), ("\n\n", "documents of one sentence")]
 )
-def test_a_corpus_without_honest_pairs_is_refused_and_both_cures_work(charbert, tmp_path, between, cause):
+def test_a_corpus_without_sentence_pairs_is_refused_and_both_suggested_flags_work(
+    charbert, tmp_path, between, cause
+):
     path = tmp_path / "corpus.txt"
     path.write_text(between.join(f"This is sentence {number}." for number in range(60)))
     message = charbert("prepare", ok=False, input_file=path, output_dir=tmp_path / "a").err
@@ -121,7 +123,7 @@ def test_the_report_counts_what_was_skipped_and_a_given_vocabulary_is_kept(charb
     assert open_prepared(tmp_path / "out").vocabulary == ("swam", "fish")
 
 
-def test_a_folder_of_other_records_is_left_alone(charbert, corpus, records):
+def test_records_made_with_other_settings_are_not_overwritten(charbert, corpus, records):
     assert (
         "--max_seq_length was 32, now 64"
         in charbert("prepare", ok=False, input_file=corpus, output_dir=records, max_seq_length=64).err

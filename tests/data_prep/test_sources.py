@@ -1,14 +1,11 @@
-"""The paper's corpora, as they are downloaded."""
+"""Corpora in archives, and the limits on archives, XML and tables."""
 
-import bz2
 import csv
 import gzip
 import io
-import re
 import tarfile
 import zipfile
 from collections import Counter
-from xml.etree import ElementTree
 from xml.sax.saxutils import escape
 
 import pytest
@@ -18,10 +15,7 @@ from hypothesis import strategies as st
 from charbert_tf.errors import InputError
 from charbert_tf.io import xml_files
 from charbert_tf.io.tables import stream_table
-from data_prep.corpus_files import find_files
-from data_prep.formats.wikipedia import prose_of
-from data_prep.placeholders import replace_placeholders
-from tests.data_prep.reading import paragraphs, pieces
+from tests.data_prep.reading import paragraphs, pieces, pubmed
 
 PAGE = "0000001-" + "0a" * 16 + ".txt"
 
@@ -36,70 +30,7 @@ def tar(files, compression=""):
     return packed.getvalue()
 
 
-def test_a_file_that_holds_nothing_of_the_format_is_named(write, caplog):
-    path = write("<mediawiki></mediawiki>", "dump.xml")
-    assert not pieces(path, input_format="pubmed")
-    assert f"{path} holds no document as --input_format=pubmed" in caplog.text
-
-
-def pubmed(abstract, prologue=""):
-    record = f"<ArticleTitle>T</ArticleTitle><Abstract><AbstractText>{abstract}</AbstractText></Abstract>"
-    return f"{prologue}<PubmedArticleSet>\n<PubmedArticle>{record}</PubmedArticle>\n</PubmedArticleSet>"
-
-
-@pytest.fixture
-def sample(shared_data):
-    return lambda name: find_files([str(shared_data / "corpus" / "formats" / name)])
-
-
-def test_real_pubmed_records_give_what_elementtree_finds(sample):
-    expected, skipped = [], Counter()
-    for record in (r for path in sample("pubmed") for r in ElementTree.parse(path).iter("PubmedArticle")):
-        if abstract := record.findall(".//Abstract/AbstractText"):
-            parts = [record.find(".//ArticleTitle"), *abstract]
-            expected.append([" ".join("".join(part.itertext()).split()) for part in parts])
-    assert paragraphs(*sample("pubmed"), skipped=skipped) == expected
-    assert len(expected) + skipped["articles without an abstract"] == 6
-
-
-def test_real_pmc_articles_give_their_abstracts_or_their_prose(sample):
-    abstracts, whole = paragraphs(*sample("pmc")), paragraphs(*sample("pmc"), full_text=True)
-    for path, short, long in zip(sample("pmc"), abstracts, whole, strict=True):
-        article = ElementTree.parse(path)
-        assert short[1:] == [
-            " ".join("".join(p.itertext()).split()) for p in article.iterfind(".//abstract//p")
-        ]
-        assert long[: len(short)] == short
-        assert len(long) == len(short) + len(article.findall("body/p") + article.findall("body//sec/p"))
-        assert not re.search(r"\[[\d,– -]*\]\.|\0", " ".join(long))
-
-
-def test_a_real_dump_gives_the_words_that_wikiextractor_gives(sample):
-    skipped = Counter()
-    dumped = pieces(*sample("mediawiki"), skipped=skipped)
-    assert len(dumped) + skipped.total() == bz2.decompress(sample("mediawiki")[0].read_bytes()).count(
-        b"<page>"
-    )
-    extracted = {document[0]: document for document in paragraphs(*sample("wikiextractor_doc"))}
-    assert len(extracted) == 37
-    ours, theirs = (" ".join(text) for text in (dumped[0].plain_passages(), extracted["Anarchism"]))
-    assert ours[:150] == theirs.removeprefix("Anarchism ")[:150]
-    assert len(ours) == pytest.approx(len(theirs), rel=0.25)  # they are of different years
-    assert not re.search(r"[{}|=]|\[\[|''|</?ref|http", ours)
-
-
-def test_wikitext_loses_its_markup_and_keeps_its_prose():
-    text = (
-        "{{Infobox|a={{b}}}}\n[[File:A.png|thumb|A [[caption]]]]\n"
-        "'''Azol''' ({{IPA|a}}) is a [[drug]] for [[Fever (sign)|fever]]s.<ref name=a>{{cite}}</ref>"
-        "<ref name=a/> It&nbsp;is [https://example.org <b>cheap</b>].<!-- hm -->\n"
-        "== Uses ==\n* a list\n{|\n| cell\n|}\n"
-        "See [[Azol: A Life]].\n[[Category:Drugs|Azol]]"
-    )
-    assert prose_of(text) == ["Azol is a drug for fevers. It is cheap.", "See Azol: A Life."]
-
-
-def test_openwebtext_is_a_document_a_file_however_it_is_packed(write):
+def test_openwebtext_is_one_document_per_file_however_it_is_packed(write):
     page = b'{"not": json} at all.\n\nA second paragraph.'
     inner = tar({PAGE: page, "._" + PAGE: b"\0\5"}, "xz")
     zipped = io.BytesIO()
@@ -115,7 +46,7 @@ def test_openwebtext_is_a_document_a_file_however_it_is_packed(write):
         assert paragraphs(write(content, name)) == [page.decode().split("\n\n")], name
 
 
-def test_a_member_never_lands_anywhere(write, tmp_path):
+def test_an_archive_member_is_never_written_to_disk(write, tmp_path):
     path = write(tar({"../../out.txt": b"One.", f"{tmp_path}/absolute.txt": b"Two."}), "a/b/corpus.tar")
     assert paragraphs(path) == [["One."], ["Two."]]
     assert [file for file in tmp_path.rglob("*") if file.is_file()] == [path]
@@ -160,11 +91,6 @@ def test_a_broken_file_stops_the_run_or_is_named_and_counted(write, caplog):
     assert all(name in caplog.text for name in ("2.xml", "3.png", "/b:"))
 
 
-def test_an_unclosed_doc_is_refused(write):
-    with pytest.raises(InputError, match="line 4: this <doc> is never closed"):
-        pieces(write('<doc id="1">\nA &amp; B.\n</doc>\n<doc id="2">\nCut o'))
-
-
 def test_xml_neither_fetches_nor_expands(write):
     secret = write("SECRET", "secret.txt")
     dtd = write('<!ENTITY e "SECRET">', "outside.dtd")
@@ -179,29 +105,6 @@ def test_xml_past_a_limit_is_refused(write, monkeypatch):
     monkeypatch.setattr(xml_files, "MAX_RECORD_BYTES", 100_000)
     with pytest.raises(InputError, match="one record is longer than the limit"):
         pieces(write(pubmed("word " * 50_000)))
-
-
-@pytest.mark.parametrize(
-    ("how", "expected"),
-    [
-        ("keep", "Mr. [**Known lastname 12**] came to [**Hospital1 18**] on [**2151-7-16**] with ___ today."),
-        ("remove", "Mr. came to on with today."),
-        ("word", "Mr. name came to hospital on date with unknown today."),
-    ],
-)
-def test_mimic_notes(write, how, expected):
-    note = (
-        "Mr. [**Known lastname 12**] came to [**Hospital1\n18**] on [**2151-7-16**]\nwith ___ today.\n\nPlan:"
-    )
-    table = f'"ROW_ID","ISERROR","TEXT"\n1,,"{note}"\n2,1,"Wrong."\n3,,""\n'
-    skipped = Counter()
-    found = paragraphs(
-        write(gzip.compress(table.encode()), "NOTEEVENTS.csv.gz"), skipped=skipped, placeholders=how
-    )
-    assert found == [[expected, "Plan:"]]
-    assert skipped == Counter(
-        {"notes marked ISERROR": 1, "rows with empty text": 1, "placeholders": 4 * (how != "keep")}
-    )
 
 
 def test_tables_and_xml_are_read_no_further_than_needed():
@@ -221,7 +124,7 @@ PRINTABLE = st.text(st.characters(categories=["L", "N", "P", "S"]) | st.sampled_
 
 
 @given(st.lists(PRINTABLE, max_size=5), st.integers(1, 40))
-def test_any_text_comes_back_from_xml_wherever_the_stream_is_cut(texts, size):
+def test_any_text_round_trips_through_xml_at_any_buffer_size(texts, size):
     lines = ["<set>", *(f"<a>{escape(text)}</a><b>other</b>" for text in texts), "</set>"]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(xml_files, "_CHARACTERS_AT_ONCE", size)
@@ -231,36 +134,8 @@ def test_any_text_comes_back_from_xml_wherever_the_stream_is_cut(texts, size):
 @given(
     st.lists(st.lists(PRINTABLE.filter(str.strip), min_size=1, max_size=3), max_size=5), st.sampled_from(",;")
 )
-def test_any_notes_come_back_from_the_csv_modules_file(notes, separator):
+def test_any_notes_round_trip_through_a_csv_file(notes, separator):
     texts = ["\n".join(lines).strip() for lines in notes]
     csv.writer(file := io.StringIO(), delimiter=separator).writerows([("id", "TEXT"), *enumerate(texts)])
     _, rows = stream_table(enumerate(file.getvalue().splitlines(), 1), "", ["text"], 1)
     assert [row.cells[1] for row in rows] == texts
-
-
-MARKUP = [
-    "[[",
-    "]]",
-    "{{",
-    "}}",
-    "{|",
-    "|}",
-    "<ref>",
-    "</ref>",
-    "''",
-    "\n",
-    "==",
-    "&",
-    "<b>",
-    "|",
-    "a",
-    ":",
-    "[**",
-    "**]",
-]
-
-
-@given(st.lists(st.sampled_from(MARKUP), max_size=30).map("".join))
-def test_no_jumble_of_markup_harms_the_prose_before_it(jumble):
-    assert prose_of("It is safe.\n\n" + jumble)[0] == "It is safe."
-    assert replace_placeholders("Dr. [**Name**] is in. " + jumble, "word")[0].startswith("Dr. name is in.")

@@ -40,7 +40,7 @@ def test_columns_in_any_order_with_or_without_a_header(read, header, order):
     assert read([[row[at] for at in order] for row in header + ROWS]) == ROWS
 
 
-def test_an_extra_column_is_named(read, caplog):
+def test_an_extra_column_is_logged(read, caplog):
     assert read([("note", *HEADER)] + [("seen", *row) for row in ROWS]) == ROWS
     assert "columns not read: note." in caplog.text
 
@@ -83,7 +83,7 @@ def test_spellings_of_a_label(read, spelling):
         ([HEADER], ": holds no examples"),
     ],
 )
-def test_a_faulty_table_is_named(read, rows, message):
+def test_a_bad_table_gets_a_clear_error(read, rows, message):
     with pytest.raises(InputError, match=f"test.tsv{message}"):
         read(rows, "test")
 

@@ -82,7 +82,7 @@ def test_any_word_survives(sentences, separator):
         ("b-Ill Red\ne-Ill flu\no .\n\ns-Drug Azol", {}),
     ],
 )
-def test_every_form_gives_the_same_sentences(folder, text, flags):
+def test_every_format_gives_the_same_sentences(folder, text, flags):
     splits = read_ner(folder({"train.txt": text, "dev.txt": text}, **flags))
     assert (pairs(splits.train), splits.train[0].text) == (EXPECTED, "Red flu .")
     assert splits.labels == ("O", "B-Drug", "I-Drug", "B-Ill", "I-Ill")
@@ -120,6 +120,6 @@ def test_one_column_is_an_unlabelled_test_set(folder):
         ({"train.txt": PLAIN + "x\tB-DRUG\n"}, "line 6: 'DRUG' may or may not be 'Drug'"),
     ],
 )
-def test_a_fault_is_named(folder, files, message):
+def test_bad_input_gets_a_clear_error(folder, files, message):
     with pytest.raises(InputError, match=message):
         read_ner(folder({"train.txt": PLAIN} | files))

@@ -1,4 +1,4 @@
-"""The corpus reader, on an invented corpus with the real one's layout and oddities."""
+"""The corpus reader, on an invented corpus with the real one's layout and special cases."""
 
 import gzip
 import shutil
@@ -68,7 +68,7 @@ def root(tmp_path):
     return root
 
 
-def test_each_oddity_is_read_and_what_is_left_out_is_said(root, caplog):
+def test_each_special_case_is_read_and_omissions_are_logged(root, caplog):
     caplog.set_level("INFO")
     write(root / "notes.xml", "stray")
     splits = read(root)
@@ -91,7 +91,7 @@ def test_a_folder_inside_the_corpus_keeps_its_split(root, depth):
     assert (splits.train, splits.dev, splits.test) == ([], [], TEST_PAIRS)
 
 
-def test_linked_folders_and_compressed_documents_are_not_passed_over(root, tmp_path):
+def test_linked_folders_and_compressed_documents_are_not_skipped(root, tmp_path):
     expected = read(root)
     (root / "Train").rename(tmp_path / "elsewhere")
     (root / "Train").symlink_to(tmp_path / "elsewhere")
@@ -137,7 +137,7 @@ def test_only_test_pairs_may_be_unlabelled(root):
         (' ddi="false"', "", ": pair t.s0.p0 has no ddi attribute"),
     ],
 )
-def test_a_faulty_document_is_named(root, old, new, message):
+def test_a_bad_document_gets_a_clear_error(root, old, new, message):
     write(root / TEST_FILE, "t", DOCUMENT.replace(old, new))
     with pytest.raises(InputError, match=rf"\.xml{message}") as error:
         read(root)

@@ -48,7 +48,7 @@ ZIP_OF_ZIPS = zipped(
 
 
 @pytest.mark.parametrize("files", [CORPUS, {"a.zip": zipped(CORPUS)}, {"a.zip": ZIP_OF_ZIPS, **CORPUS}])
-def test_pairs_and_misses(folder, files):
+def test_pairs_and_missed_relations(folder, files):
     splits = chemprot.read(folder(files))
     assert (len(splits.train), len(splits.dev), splits.test) == (10, 2, EXAMPLES)
     assert (sorted(splits.missed["test"]), len(splits.missed["train"])) == (["CPR:3", "CPR:6"], 10)
@@ -63,12 +63,12 @@ def test_the_zip_of_zips_has_a_size_limit(folder, tmp_path, monkeypatch):
         chemprot.read(settings)
 
 
-def test_misses_follow_their_abstract_into_the_hold_out(folder):
+def test_missed_relations_follow_their_abstract_into_the_dev_set(folder):
     splits = chemprot.read(folder(split_files("training", range(10, 15))))
     assert {split: len(labels) for split, labels in splits.missed.items()} == {"train": 8, "dev": 2}
 
 
-def test_the_relations_file_serves_without_a_gold_standard(folder):
+def test_the_relations_file_is_used_without_a_gold_standard(folder):
     files = split_files("test_gs", [30])
     del files[TEST.format("gold_standard")]
     assert [example.label for example in chemprot.read(folder(files), chemprot.RELATIONS.labels).test] == [
@@ -104,7 +104,7 @@ def test_flags_take_folders_and_blues_tables(folder):
         ("gold_standard", "Arg1:T1", "Arg1:T9", "standard.tsv, line 3: Arg1:T9 and Arg2:T3 are not"),
     ],
 )
-def test_a_fault_is_named(folder, kind, old, new, message):
+def test_bad_input_gets_a_clear_error(folder, kind, old, new, message):
     with pytest.raises(InputError, match=message):
         chemprot.read(folder(CORPUS | {TEST.format(kind): CORPUS[TEST.format(kind)].replace(old, new)}))
 
@@ -114,6 +114,6 @@ def test_a_fault_is_named(folder, kind, old, new, message):
     [(ZIP_OF_ZIPS[:500], "not a readable"), (zipped({"b.zip": ZIP_OF_ZIPS}), "nested")],
     ids=["cut off", "too deep"],
 )
-def test_a_faulty_archive_is_named(folder, content, message):
+def test_a_bad_archive_gets_a_clear_error(folder, content, message):
     with pytest.raises(InputError, match=f"a.zip.*{message}"):
         chemprot.read(folder({"a.zip": content}))

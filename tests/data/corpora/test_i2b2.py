@@ -87,6 +87,6 @@ def test_flags_take_folders_of_notes_and_conll_files(folder, files):
         ("test_data/more/0001.txt", "Other words", "has the same name and other content"),
     ],
 )
-def test_a_fault_is_named(folder, files, name, text, message):
+def test_bad_input_gets_a_clear_error(folder, files, name, text, message):
     with pytest.raises(InputError, match=message):
         i2b2.read(folder(files | {name: text}))

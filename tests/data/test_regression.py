@@ -1,11 +1,7 @@
 import pytest
 
-from charbert_tf.data.corpora import clinicalsts
 from charbert_tf.data.readers import read_regression
 from charbert_tf.errors import InputError
-
-PAIRS = ['"It hurts, a lot.\tPain is present."', "No fever today.\tTake with food."]
-TRAIN = f"{PAIRS[0]}\t4.5\n{PAIRS[1]}\t0\n"
 
 
 def scores_of(folder, *spellings):
@@ -19,7 +15,7 @@ def test_spellings_of_a_score(folder):
 
 
 @pytest.mark.parametrize("spelling", ["nan", "inf", "1e999", "high", "1_0", "1,000.5"])
-def test_what_is_no_score(folder, spelling):
+def test_invalid_scores_are_refused(folder, spelling):
     with pytest.raises(InputError, match=r"test.csv, line 3: the score .* is not a finite number"):
         scores_of(folder, "1", spelling)
 
@@ -37,28 +33,6 @@ def test_ids_are_not_taken_for_scores(folder):
     assert ([(e.id, e.is_labelled) for e in splits.test], splits.labels) == ([("4", False), ("9", False)], ())
 
 
-def test_one_score_cannot_be_learned(folder):
+def test_a_training_set_with_one_score_is_refused(folder):
     with pytest.raises(InputError, match="every row has the same score"):
         read_regression(folder({"train.tsv": "a b\t1\nc d\t1\n"}))
-
-
-@pytest.fixture
-def read_sts(folder):
-    files = {"clinicalSTS.train.txt": TRAIN, "clinicalSTS.test.txt": "\n".join(PAIRS)}
-    return lambda more: clinicalsts.read(folder(files | more))
-
-
-def test_clinicalsts_takes_its_test_scores_from_their_file(read_sts):
-    splits = read_sts({"clinicalSTS.test.gs.sim.txt": "3,5\r\n1\r\n\r\n"})
-    assert [f"{e.text}\t{e.text_pair}" for e in splits.test][1:] == PAIRS[1:]
-    assert ([e.score for e in splits.test], len(splits.train), len(splits.dev)) == ([3.5, 1], 1, 1)
-
-
-def test_another_sets_scores_are_not_taken(read_sts):
-    assert [example.score for example in read_sts({"other.test.gs.txt": "1\n2"}).test] == [None, None]
-
-
-@pytest.mark.parametrize(("gold", "message"), [("1\n", ": 1 scores for the 2 pairs"), ("1\nx", ", line 2")])
-def test_faulty_test_scores_are_named(read_sts, gold, message):
-    with pytest.raises(InputError, match=f"gs.sim.txt{message}"):
-        read_sts({"clinicalSTS.test.gs.sim.txt": gold})

@@ -59,7 +59,7 @@ def test_no_answer_differs_from_no_label(read):
         ("What?", "question 2: expected an object with 'question'"),
     ],
 )
-def test_a_fault_is_named(read, second, message):
+def test_bad_input_gets_a_clear_error(read, second, message):
     with pytest.raises(InputError, match=f"test.json.*{message}"):
         read(question(), second)
 

@@ -1,29 +1,28 @@
-"""Preparation that is divided, killed, or run elsewhere gives the same records."""
+"""Preparation gives the same records when it is interrupted, run on Beam, or given remote paths."""
 
 import json
-import random
-from collections import Counter
-from contextlib import closing
 
 import pytest
 import tensorflow as tf
 
 from charbert_tf.io.paths import as_path
 from charbert_tf.pretraining.records import open_prepared, read_shard
-from data_prep import parts, stages, word_counts
+from data_prep import prepare, state
 
 BEAM = "--runner=FnApiRunner"  # DirectRunner would fetch Prism
 
 
-@pytest.fixture
-def flags(corpus, write, monkeypatch):
-    """Three sources, each a part of its own."""
-    monkeypatch.setattr(parts, "_BYTES_A_PART", 1000)
+@pytest.fixture(scope="module")
+def flags(corpus, tmp_path_factory):
+    """Three files in three formats, each in its own file group."""
+    folder = tmp_path_factory.mktemp("corpus")
     documents = [text.replace("\n", " ") for text in corpus.read_text().strip().split("\n\n")]
-    write("\n\n".join(documents[:20]), "corpus/a.txt")
-    write("\n".join(json.dumps({"body": text}) for text in documents[20:40]), "corpus/b.jsonl")
-    folder = write("".join(f'<doc id="1">\n{text}\n</doc>\n' for text in documents[40:]), "corpus/c").parent
-    return {"input_file": folder, "text_field": "body", "shard_characters": 6000, "num_workers": 1}
+    (folder / "a.txt").write_text("\n\n".join(documents[:20]))
+    (folder / "b.jsonl").write_text("\n".join(json.dumps({"body": text}) for text in documents[20:40]))
+    (folder / "c").write_text("".join(f'<doc id="1">\n{text}\n</doc>\n' for text in documents[40:]))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(state, "GROUP_BYTES", 1000)
+        yield {"input_file": folder, "text_column": "body", "shard_characters": 6000, "num_workers": 1}
 
 
 def content(folder):
@@ -33,26 +32,28 @@ def content(folder):
     return records, data.vocabulary, data.manifest.counts
 
 
-@pytest.fixture
-def expected(charbert, flags, tmp_path):
-    charbert("prepare", output_dir=tmp_path / "plain", **flags)
-    found = content(tmp_path / "plain")
+@pytest.fixture(scope="module")
+def expected(charbert, flags, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("records")
+    charbert("prepare", output_dir=folder, **flags)
+    found = content(folder)
     assert found[2]["documents"] == 60
     return found
 
 
-def test_beam_gives_the_same_examples_and_the_same_refusals(
+def test_beam_gives_the_same_examples_and_the_same_error_messages(
     charbert, flags, expected, write, tmp_path, caplog
 ):
     charbert("prepare", output_dir=tmp_path / "beam", beam_options=BEAM, **flags)
     assert content(tmp_path / "beam") == expected
-    broken = write('{"body": "cut', "corpus/d.jsonl")
+    broken = write('{"body": "cut', "d.jsonl")
+    flags = flags | {"input_file": broken}
     failed = charbert("prepare", ok=False, output_dir=tmp_path / "bad", beam_options=BEAM, **flags)
     assert f"error: {broken}, line 1: invalid JSON" in failed.err
     assert "Traceback" not in failed.err + caplog.text
 
 
-def test_the_corpus_and_the_records_may_lie_behind_gfile(charbert, flags, expected):
+def test_the_corpus_and_the_records_can_be_at_gfile_paths(charbert, flags, expected):
     for path in flags["input_file"].iterdir():
         tf.io.gfile.makedirs("ram://corpus")
         tf.io.gfile.copy(path, f"ram://corpus/{path.name}")
@@ -61,9 +62,11 @@ def test_the_corpus_and_the_records_may_lie_behind_gfile(charbert, flags, expect
     assert "reads only local paths" in charbert("prepare", ok=False, output_dir="nowhere://a", **flags).err
 
 
-@pytest.mark.parametrize("stage", ["tokenize", "write_shard"])
-def test_a_broken_off_run_does_only_what_is_left(charbert, flags, expected, tmp_path, monkeypatch, stage):
-    calls, real, folder = [], getattr(stages, stage), tmp_path / "out"
+@pytest.mark.parametrize("stage", ["tokenize_chunk", "write_shard"])
+def test_an_interrupted_run_resumes_without_repeating_work(
+    charbert, flags, expected, tmp_path, monkeypatch, stage
+):
+    calls, real, folder = [], getattr(prepare, stage), tmp_path / "out"
 
     def counted(*arguments, **options):
         calls.append(1)
@@ -71,7 +74,7 @@ def test_a_broken_off_run_does_only_what_is_left(charbert, flags, expected, tmp_
             raise KeyboardInterrupt
         return real(*arguments, **options)
 
-    monkeypatch.setattr(stages, stage, counted)
+    monkeypatch.setattr(prepare, stage, counted)
     charbert("prepare", ok=False, output_dir=folder, **flags)
     assert (
         "no manifest.json"
@@ -92,23 +95,6 @@ def test_unfinished_shards_of_other_settings_are_not_kept(charbert, flags, expec
     assert {path.name for path in (tmp_path / "out").glob("*.gz")} == set(expected[0])
 
 
-def test_counts_are_exact_though_few_are_held_in_memory(monkeypatch):
-    monkeypatch.setattr(word_counts, "_MOST_IN_MEMORY", 50)
-    rng, truth = random.Random(0), Counter()
-    with closing(word_counts.WordCounts()) as counts:
-        for _ in range(40):
-            more = Counter(f"{int(rng.paretovariate(0.3))}{rng.choice('aé字')}" for _ in range(100))
-            counts.update(more)
-            truth.update(more)
-            assert len(counts._recent) <= 50
-        assert list(counts.commonest_first()) == sorted(truth.items(), key=lambda item: (-item[1], item[0]))
-        assert (counts.distinct(), counts.total, counts.of(["1a", "x"])) == (
-            len(truth),
-            4000,
-            [truth["1a"], 0],
-        )
-
-
 @pytest.mark.parametrize(
     ("language", "text", "sentences", "words", "cut"),
     [
@@ -123,3 +109,19 @@ def test_other_languages(charbert, write, tmp_path, language, text, sentences, w
     _, vocabulary, counts = content(tmp_path / "out")
     assert words < set(vocabulary)
     assert (counts["sentences"], counts["words_cut"]) == (2 * sentences, 2 * cut)
+
+
+def test_an_unfinished_preparation_keeps_the_file_names_of_the_first_release(
+    charbert, write, tmp_path, monkeypatch
+):
+    """The names hash the settings, so adding or reordering a setting would make old runs start again."""
+    monkeypatch.setattr(prepare, "remove_tree", lambda folder: None)
+    path = write("One fish swam. Two fish swam.\n\nRed fish sank. Blue fish sank.\n", "pin.txt")
+    charbert("prepare", input_file=path, output_dir=tmp_path / "out")
+    folder = tmp_path / "out" / ".work"
+    assert sorted(file.relative_to(folder).as_posix() for file in folder.glob("*/*")) == [
+        "part-0-254d509d87d313ce/part.json",
+        "part-0-254d509d87d313ce/train-00000-1-59.json",
+        "part-0-254d509d87d313ce/train-00000-1-59.npz",
+        "shards-81acabea5a8063ab/train-00000-0.tfrecord.gz.json",
+    ]
