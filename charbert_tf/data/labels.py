@@ -41,8 +41,8 @@ def distinct_labels(found: Iterable[tuple[str, str]]) -> list[str]:
         other, other_place = first.setdefault(_key(label), (label, place))
         if other != label:
             raise InputError(
-                f"{place}: {label!r} may or may not be {other!r} ({other_place}); "
-                "use one spelling if they are the same label, and rename one if not"
+                f"{place}: {label!r} looks like another spelling of {other!r} ({other_place}); "
+                "use one spelling if they are the same label, or else rename one"
             )
     return sorted(label for label, _ in first.values())
 

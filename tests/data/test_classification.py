@@ -85,7 +85,7 @@ def test_a_comma_is_text_in_an_unlabelled_fasttext_file(folder):
         ({"dev.txt": "__label__yes __label__no a\n"}, "dev.txt, line 1: 2 labels"),
         ({"dev.jsonl": '{"text": "a", "label": ["yes", "no"]}'}, "line 1: the label is"),
         ({"dev.jsonl": '{"text": 5, "label": "no"}'}, "line 1: the text must be a string"),
-        ({"train.tsv": TSV + "a b\tYes.\n"}, "line 5: 'Yes.' may or may not be 'yes'"),
+        ({"train.tsv": TSV + "a b\tYes.\n"}, "line 5: 'Yes.' looks like another spelling of 'yes'"),
         ({"train.tsv": "a b\tno\nc d\tno\n"}, "every row has the label 'no'"),
         ({"train.tsv": "mail\tkind\n" + TSV * 3}, "line 1: .* may be a header"),
         ({"train.tsv": TSV.replace("\t", "\tx\t")}, "line 1: no header, and cannot tell"),

@@ -136,7 +136,7 @@ def _read_corpus(members: Sequence[Member], split: str) -> tuple[RawSplit, _Miss
     name = str(members[0].path.parent)
     if missed:
         log.info(
-            "%s: gold relations that cross sentences or are a pair's second label, scored as misses: %d.",
+            "%s: gold relations that cross sentences or are a pair's second label, scored as missed: %d.",
             name,
             len(missed),
         )

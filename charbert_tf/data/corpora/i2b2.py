@@ -53,13 +53,14 @@ class _Problems:
     def report(self) -> None:
         if len(self.misquoted) > self.concepts * _MAX_MISQUOTED_SHARE:
             raise InputError(
-                f"{self.misquoted[0]}: the note has other words there, as for {len(self.misquoted)} of "
-                f"{self.concepts} concepts; count lines from 1 and words from 0, with the end included"
+                f"{self.misquoted[0]}: the quoted text does not match this position, as for "
+                f"{len(self.misquoted)} of {self.concepts} concepts; "
+                "count lines from 1 and words from 0, with the end included"
             )
         for places, what in [
-            (self.misquoted, "Concepts that quote other words than they point at, tagged by position"),
-            (self.overlapping, "Concepts left out, as they overlap one at least as long"),
-            (self.multiline, "Concepts that run over a line's end, tagged as one mention per line"),
+            (self.misquoted, "Concepts whose quoted text does not match their position, tagged by position"),
+            (self.overlapping, "Concepts left out because they overlap one that is at least as long"),
+            (self.multiline, "Concepts that span lines, tagged as one mention per line"),
             (self.empty_files, "Notes whose .con file is empty, tagged O throughout"),
         ]:
             if places:

@@ -1,4 +1,4 @@
-"""A toy corpus and a toy DDI data set, so that the whole chain runs without a download."""
+"""A toy corpus and a toy DDI data set, so that the whole pipeline runs without a download."""
 
 from pathlib import Path
 

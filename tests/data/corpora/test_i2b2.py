@@ -76,7 +76,7 @@ def test_flags_take_folders_of_notes_and_conll_files(folder, files):
     [
         (TEST_CONCEPTS, CONCEPTS + "cough\n", "0001.con, line 3: not a concept"),
         (TEST_CONCEPTS, CONCEPTS.replace("3:4", "3:9"), "0001.con, line 1: the note has no words at 3:2 3:9"),
-        (TEST_CONCEPTS, CONCEPTS.replace("3:4", "3:5"), "0001.con, line 1: the note has other words"),
+        (TEST_CONCEPTS, CONCEPTS.replace("3:4", "3:5"), "0001.con, line 1: the quoted text does not match"),
         (
             TEST_CONCEPTS,
             CONCEPTS.replace("treatment", "test"),

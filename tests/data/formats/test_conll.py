@@ -117,7 +117,7 @@ def test_one_column_is_an_unlabelled_test_set(folder):
         ({"dev.txt": "a\nb\n"}, "dev.txt, line 1: no column of tags"),
         ({"dev.txt": "-DOCSTART- O\n"}, "dev.txt: holds no examples"),
         ({"train.txt": "a O\n\nb O\n"}, "every tag is O"),
-        ({"train.txt": PLAIN + "x\tB-DRUG\n"}, "line 6: 'DRUG' may or may not be 'Drug'"),
+        ({"train.txt": PLAIN + "x\tB-DRUG\n"}, "line 6: 'DRUG' looks like another spelling of 'Drug'"),
     ],
 )
 def test_bad_input_gets_a_clear_error(folder, files, message):
