@@ -1,22 +1,16 @@
-"""Fetches a file once into the user's cache, and checks that it is the expected one."""
+"""Downloads a file once into the user's cache, and checks its SHA-256."""
 
-import hashlib
-import http.client
+import io
 import logging
 import os
-import queue
-import threading
-import urllib.request
 from pathlib import Path
+from typing import Any
 
 from charbert_tf.errors import InputError
-from charbert_tf.io.writing import replacing
 
 log = logging.getLogger(__name__)
 
-TIMEOUT_SECONDS = 8.0
-
-_NETWORK_ERRORS = (OSError, http.client.HTTPException)
+TIMEOUT_SECONDS = 8.0  # for connecting to each of the server's addresses, and for each read
 
 
 def cache_dir() -> Path:
@@ -24,48 +18,41 @@ def cache_dir() -> Path:
 
 
 def fetch(url: str, file_name: str, *, sha256: str, size: int, cure: str) -> Path:
-    """Returns the cached copy of `url`, downloading it if need be. `cure` ends the message of any failure."""
+    """The cached copy of `url`, downloaded if it is missing or damaged. `cure` ends any error message."""
+    import pooch
+
     path = cache_dir() / file_name
-    try:
-        if path.is_file():
-            if _sha256(path) == sha256:
-                return path
+
+    def download(url: str, temporary: str, _: object) -> None:
+        if path.exists():
             log.warning("%s is damaged: downloading it again.", path)
         log.info("Downloading %s to %s", url, path)
-        with replacing(path) as scratch:
-            with _connect(url) as response, scratch.open("wb") as file:
-                # Anything longer is the wrong file, and need not fill the disk to prove it.
-                while file.tell() <= size and (block := response.read(1 << 16)):
-                    file.write(block)
-                if response.length and file.tell() <= size:  # bytes that were promised and never came
-                    raise ConnectionError(f"cut off after {file.tell():,} of {size:,} bytes")
-            if (found := _sha256(scratch)) != sha256:
-                raise InputError(f"{url}: the download has sha256 {found}, not {sha256}; {cure}")
-    except _NETWORK_ERRORS as error:
-        raise InputError(f"{url}: cannot be downloaded ({getattr(error, 'reason', error)}); {cure}") from None
+        with _LimitedFile(temporary, size) as file:
+            pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS, chunk_size=1 << 16)(url, file, None)
+
+    pooch.get_logger().setLevel(logging.WARNING)  # it has a handler of its own, which would repeat our lines
+    try:
+        pooch.retrieve(url, f"sha256:{sha256}", fname=file_name, path=path.parent, downloader=download)
+    except (OSError, ValueError) as error:  # the errors of requests are OSErrors; a wrong hash, a ValueError
+        raise InputError(f"{url}: cannot be downloaded ({_root_cause(error)}); {cure}") from None
     return path
 
 
-def _connect(url: str) -> http.client.HTTPResponse:
-    """Waits in a thread, as urllib's timeout skips the name look-up and starts anew for each address."""
-    outcomes: queue.SimpleQueue[http.client.HTTPResponse | Exception] = queue.SimpleQueue()
+class _LimitedFile(io.BufferedWriter):
+    """A download that is longer than expected is the wrong file, so it is stopped early."""
 
-    def attempt() -> None:
-        try:
-            outcomes.put(urllib.request.build_opener().open(url, timeout=TIMEOUT_SECONDS))
-        except _NETWORK_ERRORS as error:
-            outcomes.put(error)
+    def __init__(self, path: str, size: int) -> None:
+        super().__init__(io.FileIO(path, "w"))
+        self._size = size
 
-    threading.Thread(target=attempt, daemon=True).start()
-    try:
-        outcome = outcomes.get(timeout=TIMEOUT_SECONDS)
-    except queue.Empty:
-        raise TimeoutError(f"no answer in {TIMEOUT_SECONDS:g} seconds") from None
-    if isinstance(outcome, Exception):
-        raise outcome
-    return outcome
+    def write(self, data: Any) -> int:
+        if self.tell() + len(data) > self._size:
+            raise ValueError(f"it is longer than the expected {self._size:,} bytes")
+        return super().write(data)
 
 
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def _root_cause(error: BaseException) -> BaseException:
+    """requests wraps "Connection refused" in three other exceptions."""
+    while cause := error.__cause__ or error.__context__:
+        error = cause
+    return error

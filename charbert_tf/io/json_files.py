@@ -1,14 +1,12 @@
-"""Reads JSON and JSON Lines, with errors that name the file and line."""
+"""Reads JSON and JSON Lines with errors that name the file and line, and converts JSON to dataclasses."""
 
 import dataclasses
 import json
 import logging
 import re
-import types
-import typing
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from charbert_tf.errors import InputError
 from charbert_tf.io.text import SURROGATE, read_lines
@@ -26,7 +24,7 @@ def read_json(path: Path) -> Any:
     text = "\n".join(line for _, line in read_lines(path))
     if not text.strip():
         raise InputError(f"{path}: the file is empty; it should hold JSON")
-    parser = _Parser(str(path), cure="mend the file")
+    parser = _Parser(str(path), cure="fix the file")
     value = parser.parse(text, first_line=1)
     parser.report()
     return value
@@ -56,7 +54,7 @@ def parse_jsonl(lines: Iterable[tuple[int, str]], name: str) -> Iterator[tuple[i
 
 
 class _Parser:
-    """Parses one file's JSON, replacing and counting lone surrogates, which no encoder can write."""
+    """Parses one file's JSON. Replaces and counts lone surrogates, which cannot be encoded as UTF-8."""
 
     def __init__(self, name: str, cure: str) -> None:
         self._name = name
@@ -82,7 +80,7 @@ class _Parser:
         else:
             if self._repeated_key is None:
                 return value
-            raise self._repeat(self._repeated_key, text, first_line)
+            raise self._repeated_key_error(self._repeated_key, text, first_line)
         raise InputError(f"{self._name}, line {line}: {cause}; {self._cure}")
 
     def report(self) -> None:
@@ -97,12 +95,13 @@ class _Parser:
             self._repeated_key = next(clashes, self._repeated_key)
         return result
 
-    def _repeat(self, key: str, text: str, first_line: int) -> InputError:
+    def _repeated_key_error(self, key: str, text: str, first_line: int) -> InputError:
         found = re.search(re.escape(json.dumps(key, ensure_ascii=False)) + r"\s*:", text)
         line = first_line + text.count("\n", 0, found.start() if found else 0)
         return InputError(f"{self._name}, line {line}: the key {key!r} is given two values; keep one")
 
     def _checked(self, value: Any, depth: int) -> Any:
+        """`value` with its lone surrogates replaced. Raises RecursionError if it is nested too deeply."""
         if isinstance(value, str):
             value, count = SURROGATE.subn("\ufffd", value)
             self._replaced += count
@@ -116,6 +115,7 @@ class _Parser:
 
 
 def read_versioned(path: Path, newest: int) -> dict[str, Any]:
+    """Reads a JSON file that this package wrote, unless its format_version is newer than `newest`."""
     stored = read_json(path)
     check_version(stored.get("format_version") if isinstance(stored, dict) else None, newest, path)
     return dict(stored)
@@ -129,28 +129,14 @@ def check_version(version: Any, newest: int, path: Path) -> None:
 
 
 def from_json(kind: type[T], fields: Any, source: Path) -> T:
-    """Makes the dataclass `kind` from a JSON object."""
-    if not isinstance(fields, dict):
-        raise InputError(f"{source}: expected a JSON object, found {fields!r:.40}")
-    hints = typing.get_type_hints(kind)
-    values = {}
-    for name, value in fields.items():
-        if name not in hints:
-            raise InputError(f"{source}: unknown field {name!r}; the fields are {', '.join(hints)}")
-        if not _fits(value, hints[name]):
-            raise InputError(f"{source}: {name} cannot be {value!r:.60}")
-        values[name] = tuple(value) if isinstance(value, list) else value
-    for field in dataclasses.fields(typing.cast(Any, kind)):
-        if field.name not in values and field.default is dataclasses.MISSING:
-            raise InputError(f"{source}: the field {field.name!r} is missing")
-    return kind(**values)
+    """Converts a JSON object to the dataclass `kind`, checking every field's type."""
+    import msgspec
 
-
-def _fits(value: Any, hint: Any) -> bool:
-    origin, arguments = typing.get_origin(hint), typing.get_args(hint)
-    if origin is types.UnionType:
-        return any(_fits(value, option) for option in arguments)
-    if origin is tuple and isinstance(value, list | tuple):
-        items = arguments[:1] * len(value) if arguments[-1] is Ellipsis else arguments
-        return len(items) == len(value) and all(map(_fits, value, items))
-    return hint is Any or type(value) is (origin or hint) or (hint is float and type(value) is int)
+    # msgspec ignores a dataclass's unknown fields, and a mistyped name must not pass unnoticed.
+    known = [field.name for field in dataclasses.fields(cast(Any, kind))]
+    if isinstance(fields, dict) and (unknown := [name for name in fields if name not in known]):
+        raise InputError(f"{source}: unknown field {unknown[0]!r}; the fields are {', '.join(known)}")
+    try:
+        return msgspec.convert(fields, kind)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{source}: {error}") from None

@@ -1,4 +1,4 @@
-"""Writes rows of results as a table that Excel opens."""
+"""Writes rows of results as a CSV or TSV file that Excel opens correctly."""
 
 import csv
 import io
@@ -14,7 +14,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def table_lines(rows: Iterable[dict[str, Any]], path: Path) -> Iterator[str]:
-    """A header, after the byte-order mark by which Excel knows UTF-8, and a line for each row."""
+    """A header and a line for each row. Excel needs the leading byte-order mark to recognise UTF-8."""
     header = None
     for row in rows:
         cells = _cells(row)
@@ -27,7 +27,7 @@ def table_lines(rows: Iterable[dict[str, Any]], path: Path) -> Iterator[str]:
 
 
 def _cells(row: dict[str, Any]) -> dict[str, Any]:
-    """A dict gets a column for each key, and a list stands in one cell as JSON."""
+    """A dict gets a column for each key, and a list goes into one cell as JSON."""
     cells: dict[str, Any] = {}
     for name, value in row.items():
         if isinstance(value, dict):
@@ -39,9 +39,9 @@ def _cells(row: dict[str, Any]) -> dict[str, Any]:
 
 def _line(cells: Iterable[Any], path: Path) -> str:
     line, separator = io.StringIO(), SEPARATORS[path.suffix.lower()]
-    csv.writer(line, delimiter=separator, quoting=csv.QUOTE_NONNUMERIC).writerow(map(_never_a_formula, cells))
+    csv.writer(line, delimiter=separator, quoting=csv.QUOTE_NONNUMERIC).writerow(map(_escape_formula, cells))
     return line.getvalue()
 
 
-def _never_a_formula(cell: Any) -> Any:
+def _escape_formula(cell: Any) -> Any:
     return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(_FORMULA_STARTS) else cell

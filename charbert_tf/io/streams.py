@@ -1,4 +1,4 @@
-"""Byte streams: finding and opening files, looking at the start without seeking, and undoing compression."""
+"""Byte streams: listing and opening files, peeking without seeking, and decompressing."""
 
 import bz2
 import gzip
@@ -25,13 +25,13 @@ _BZ2_MAGIC = re.compile(rb"BZh[1-9](1AY&SY|\x17rE8P\x90)")
 
 
 def files_under(folder: Path) -> Iterator[Path]:
-    """Every file at any depth, in order. `Path.rglob` silently passes over linked and unreadable folders."""
-    return _walk(folder, above=frozenset())
+    """Every file at any depth, sorted. `Path.rglob` would silently skip linked and unreadable folders."""
+    return _walk(folder, ancestors=frozenset())
 
 
-def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
+def _walk(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
     real = folder.resolve()
-    if real in above:  # a link back up the tree
+    if real in ancestors:  # a link back up the tree
         return
     try:
         entries = [(path, path.is_dir()) for path in sorted(folder.iterdir())]
@@ -39,7 +39,7 @@ def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
         raise InputError(f"{folder}: this folder cannot be listed ({error.strerror})") from None
     for path, is_folder in entries:
         if is_folder:
-            yield from _walk(path, above | {real})
+            yield from _walk(path, ancestors | {real})
         else:
             yield path
 
@@ -65,21 +65,22 @@ def explaining_damage(name: str) -> Iterator[None]:
         ) from None
 
 
-def unpack(stream: IO[bytes]) -> tuple[bytes, IO[bytes]]:
-    """Returns the content's first bytes, and all of it as a stream whose closing leaves `stream` open."""
-    head, stream = _peek(stream)
+def decompress(stream: IO[bytes]) -> IO[bytes]:
+    """Detects gzip, bz2 or xz from the content, and undoes it. Closing the result leaves `stream` open."""
+    head, stream = peek(stream)
     if head.startswith(b"\x1f\x8b"):
-        return _peek(cast(IO[bytes], gzip.open(stream)))
+        return cast(IO[bytes], gzip.open(stream))
     if _BZ2_MAGIC.match(head):
-        return _peek(io.BufferedReader(_Unpacked(stream, bz2.BZ2Decompressor)))
+        return io.BufferedReader(_MultiStreamReader(stream, bz2.BZ2Decompressor))
     if head.startswith(b"\xfd7zXZ\x00"):
-        return _peek(io.BufferedReader(_Unpacked(stream, lzma.LZMADecompressor)))
-    return head, stream
+        return io.BufferedReader(_MultiStreamReader(stream, lzma.LZMADecompressor))
+    return stream
 
 
-def _peek(stream: IO[bytes]) -> tuple[bytes, IO[bytes]]:
+def peek(stream: IO[bytes]) -> tuple[bytes, IO[bytes]]:
+    """The first bytes, and a stream of all the bytes. Closing that stream leaves `stream` open."""
     head = b""
-    # A whole line is enough: someone typing into a pipe is waiting for its answer.
+    # Stop at the end of a line, since someone typing into a pipe is waiting for the answer to it.
     while len(head) < _LONGEST_MAGIC and b"\n" not in head:
         more = _read_available(stream, _HEAD_BYTES)
         if not more:
@@ -92,10 +93,10 @@ def _read_available(stream: IO[bytes], size: int) -> bytes:
     return getattr(stream, "read1", stream.read)(size)
 
 
-class _Unpacked(io.RawIOBase):
-    """The content of a bz2 or xz file, which has several parts if a parallel compressor or `cat` made it.
+class _MultiStreamReader(io.RawIOBase):
+    """Decompresses a bz2 or xz file, which has several parts if a parallel compressor or `cat` made it.
 
-    `bz2.open` and `lzma.open` take a damaged later part for the end of the file, and say nothing.
+    `bz2.open` and `lzma.open`, and so xopen, silently take a damaged later part for the end of the file.
     """
 
     def __init__(

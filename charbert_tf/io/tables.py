@@ -1,4 +1,4 @@
-"""The one reader of tables: finds the separator and the header, and checks that rows are of one width."""
+"""Reads CSV and TSV tables: detects the separator and the header, and checks that rows have one width."""
 
 import copy
 import csv
@@ -32,8 +32,8 @@ class Row:
     cells: tuple[str, ...]  # without surrounding spaces
 
 
-def csv_rows(lines: Iterable[tuple[int, str]], separator: str, name: str) -> Iterator[Row]:
-    """Comma and semicolon files cannot do without quoting, so theirs has to be right."""
+def _csv_rows(lines: Iterable[tuple[int, str]], separator: str, name: str) -> Iterator[Row]:
+    """Comma- and semicolon-separated files depend on quoting, so bad quoting is an error."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
     start = 0  # the first line of the row being read; 0 between rows
 
@@ -57,15 +57,29 @@ def csv_rows(lines: Iterable[tuple[int, str]], separator: str, name: str) -> Ite
         ) from None
 
 
-def tsv_rows(lines: Iterable[tuple[int, str]], width: int, is_csv: bool) -> Iterator[Row]:
+def _single_column_rows(lines: Iterable[tuple[int, str]]) -> Iterator[Row]:
+    """A CSV file of one column has no separator: each line is a row, unless a quoted cell continues."""
+    [rest] = itertools.tee(lines, 1)  # copies of it look ahead
+    for number, text in rest:
+        if _OPEN_QUOTE.match(text):
+            parts = [text]
+            for _, line in copy.copy(rest):
+                parts.append(line)
+                if _CLOSING_QUOTE.match(line):
+                    break
+            if _QUOTED_CELL.fullmatch("\n".join(parts)):
+                text = "\n".join([text, *(line for _, line in itertools.islice(rest, len(parts) - 1))])
+        yield _row(number, split_tsv(text))
+
+
+def _tsv_rows(lines: Iterable[tuple[int, str]], width: int) -> Iterator[Row]:
     """Spreadsheets quote TSV cells and scripts do not, so a `"` counts as quoting only where that fits.
 
-    The `csv` module cannot do this: to it, a text that starts with `"` runs on over the following rows.
-    `is_csv` is for a CSV file of one column, which shows no separator, and whose every line looks like a row.
+    The `csv` module cannot do this: it lets a text that starts with `"` run on over the following rows.
     """
-    [rest] = itertools.tee(lines, 1)  # a copy of it looks ahead
+    [rest] = itertools.tee(lines, 1)  # copies of it look ahead
     for number, text in rest:
-        more = _further_lines(text, copy.copy(rest), width, is_csv) if '"' in text else 0
+        more = _continuation_lines(text, copy.copy(rest), width) if '"' in text else 0
         cells = split_tsv("\n".join([text, *(line for _, line in itertools.islice(rest, more))]))
         if len(cells) != width and text.count("\t") + 1 == width:
             cells = text.split("\t")
@@ -89,27 +103,22 @@ def split_tsv(text: str) -> list[str]:
     return cells
 
 
-def _further_lines(first: str, following: Iterable[tuple[int, str]], width: int, is_csv: bool) -> int:
-    """A quoted cell may hold line breaks, but two full rows of a TSV are never joined."""
+def _continuation_lines(first: str, following: Iterable[tuple[int, str]], width: int) -> int:
+    """How many more lines a TSV row has. A quoted cell may hold line breaks, but full rows are not joined."""
     if not _OPEN_QUOTE.search(first):
         return 0
     parts, full_rows = [first], int(first.count("\t") + 1 >= width)
     for _, text in following:
         parts.append(text)
         full_rows += text.count("\t") + 1 >= width
-        if full_rows > 1 and not is_csv:
+        if full_rows > 1:
             break
         if _CLOSING_QUOTE.match(text):
             joined = "\n".join(parts)
-            if is_csv:
-                return len(parts) - 1 if _QUOTED_CELL.fullmatch(joined) else 0
-            if len(split_tsv(joined)) == width and not _opens_another_cell(joined):
+            has_open_quote = joined.count('"') % 2 == 1
+            if len(split_tsv(joined)) == width and not has_open_quote:
                 return len(parts) - 1
     return 0
-
-
-def _opens_another_cell(text: str) -> bool:
-    return text.count('"') % 2 == 1
 
 
 def _row(line: int, cells: Sequence[str]) -> Row:
@@ -119,12 +128,12 @@ def _row(line: int, cells: Sequence[str]) -> Row:
 @dataclass(frozen=True)
 class Table:
     header: tuple[str, ...] | None
-    rows: list[Row]  # all of one width, which is the header's if there is one
+    rows: list[Row]  # all of the same width as each other and as the header
 
     def column(self, names: Iterable[str]) -> int | None:
         """The position of the first of `names` that the header has, whatever its letter case."""
-        keys = [_key(cell) for cell in self.header or ()]
-        return next((keys.index(_key(name)) for name in names if _key(name) in keys), None)
+        keys = [_normalized(cell) for cell in self.header or ()]
+        return next((keys.index(_normalized(name)) for name in names if _normalized(name) in keys), None)
 
 
 def parse_table(numbered_lines: Iterable[tuple[int, str]], name: str, column_names: Collection[str]) -> Table:
@@ -141,17 +150,20 @@ def stream_table(
     numbered_lines: Iterable[tuple[int, str]], name: str, column_names: Collection[str], fewest_names: int = 2
 ) -> tuple[tuple[str, ...] | None, Iterator[Row]]:
     """`parse_table`'s header and rows, for a table of any size. A header has `fewest_names` known names."""
-    known = _KnownNames(frozenset(map(_key, column_names)), fewest_names)
+    known = _KnownNames(frozenset(map(_normalized, column_names)), fewest_names)
     lines = iter(numbered_lines)
-    head = _first(lines, _SAMPLE_LINES + 1)
-    if head and re.fullmatch(r'"?sep=."?\s*', head[0][1]):  # Excel's hint
+    head = _first_lines(lines, _SAMPLE_LINES + 1)
+    if head and re.fullmatch(r'"?sep=."?\s*', head[0][1]):  # Excel's separator hint
         del head[0]
-    separator, width = _layout([line for line in head if line[1].strip()][:_SAMPLE_LINES], known)
+    sample = [line for line in head if line[1].strip()][:_SAMPLE_LINES]
+    separator, width = _detect_separator(sample, known)
     lines = itertools.chain(head, lines)
-    is_one_csv_column = width == 1 and ".csv" in PurePath(name.lower()).suffixes
-    parsed = (
-        tsv_rows(lines, width, is_one_csv_column) if separator == "\t" else csv_rows(lines, separator, name)
-    )
+    if separator != "\t":
+        parsed = _csv_rows(lines, separator, name)
+    elif width == 1 and ".csv" in PurePath(name.lower()).suffixes:
+        parsed = _single_column_rows(lines)
+    else:
+        parsed = _tsv_rows(lines, width)
     rows = (row for row in parsed if any(row.cells))
     top = list(itertools.islice(rows, _SAMPLE_LINES))
     if not top:
@@ -164,7 +176,7 @@ def stream_table(
         width = min(width, max(_used_width(row) for row in top if len(row.cells) <= width or row is top[0]))
         if width == 1:
             _refuse_titled_column(top, known.keys, name)
-        return None, (_fitted(row, width, name, separator) for row in itertools.chain(top, rows))
+        return None, (_checked_width(row, width, name, separator) for row in itertools.chain(top, rows))
 
     header = top[header_at]
     if header_at:
@@ -172,16 +184,16 @@ def stream_table(
     _refuse_repeated_names(header, known.keys, name)
     width = _used_width(header)
     body = _without_repeats(header, itertools.chain(top[header_at + 1 :], rows), name)
-    return header.cells[:width], (_fitted(row, width, name, separator) for row in body)
+    return header.cells[:width], (_checked_width(row, width, name, separator) for row in body)
 
 
 class _KnownNames(NamedTuple):
     keys: frozenset[str]
-    fewest: int  # in a header
+    fewest: int  # how many of them a row needs to be the header
 
 
-def _first(lines: Iterator[tuple[int, str]], count: int) -> list[tuple[int, str]]:
-    """As many lines as hold `count` that are not blank."""
+def _first_lines(lines: Iterator[tuple[int, str]], count: int) -> list[tuple[int, str]]:
+    """The first `count` lines that are not blank, with the blank lines among them."""
     head = []
     for line in lines:
         head.append(line)
@@ -202,8 +214,11 @@ def _without_repeats(header: Row, rows: Iterable[Row], name: str) -> Iterator[Ro
         log.info("%s: repeats of the header left out: %d.", name, repeats)
 
 
-def _layout(sample: Sequence[tuple[int, str]], known: _KnownNames) -> tuple[str, int]:
-    """The separator and the number of cells in a row: by the header, else by which gives the evenest rows."""
+def _detect_separator(sample: Sequence[tuple[int, str]], known: _KnownNames) -> tuple[str, int]:
+    """The separator and the row width: the one that reveals a header, or else gives the most equal rows.
+
+    `csv.Sniffer` counts characters without parsing the rows, and the commas in long texts mislead it.
+    """
     best, best_count = ("\t", 1), 0
     for separator in _SEPARATORS:
         rows = _sample_rows(sample, separator)
@@ -217,7 +232,7 @@ def _layout(sample: Sequence[tuple[int, str]], known: _KnownNames) -> tuple[str,
         # Stray quotes can make two cells look like one, so a tie goes to the width without quoting.
         unquoted = Counter(text.count(separator) + 1 for _, text in sample)
         width = max(widths, key=lambda width: (widths[width], unquoted[width]))
-        # Prose is full of commas but has no tabs, so tabs on most lines settle it.
+        # Prose is full of commas but has no tabs, so tabs on most lines decide.
         score = len(sample) if separator == "\t" else widths[width]
         if score > best_count:
             best, best_count = (separator, width), score
@@ -233,7 +248,7 @@ def _sample_rows(sample: Sequence[tuple[int, str]], separator: str) -> list[Row]
 
 
 def _joined_tsv_rows(sample: Sequence[tuple[int, str]]) -> list[Row]:
-    """The rows, if quoted cells with line breaks make them all one width and no single line is wider."""
+    """The rows of a TSV whose quoted cells hold line breaks, if that gives them all one width; else none."""
     tabs = {text.count("\t") for _, text in sample}
     if len(tabs) == 1 and min(tabs) > 1:  # each line is a row as it stands
         return []
@@ -246,14 +261,14 @@ def _joined_tsv_rows(sample: Sequence[tuple[int, str]]) -> list[Row]:
 def _rows_until_error(sample: Sequence[tuple[int, str]], separator: str) -> list[Row]:
     rows = []
     with suppress(InputError):  # the wrong separator, or a sample that ends inside a cell
-        for row in csv_rows(sample, separator, name=""):
+        for row in _csv_rows(sample, separator, name=""):
             rows.append(row)
     return rows
 
 
 def _find_header(rows: Sequence[Row], known: _KnownNames) -> int | None:
     for index, row in enumerate(rows[: _MAX_TITLE_ROWS + 1]):
-        names = sum(_key(cell) in known.keys for cell in row.cells)
+        names = sum(_normalized(cell) in known.keys for cell in row.cells)
         is_one_column = index == 0 and all(_used_width(other) == 1 for other in rows)
         if names >= (1 if is_one_column else known.fewest):
             # A title is narrower than the table. A row as wide as the header is data, and must not be lost.
@@ -263,9 +278,9 @@ def _find_header(rows: Sequence[Row], known: _KnownNames) -> int | None:
 
 
 def _refuse_titled_column(rows: Sequence[Row], known: frozenset[str], name: str) -> None:
-    """With one column, a title is as wide as the data."""
+    """With one column, a title is as wide as the data, so the two cannot be told apart."""
     for row in rows[1 : _MAX_TITLE_ROWS + 1]:
-        if _key(row.cells[0]) in known:
+        if _normalized(row.cells[0]) in known:
             raise InputError(
                 f"{name}, line {row.line}: {row.cells[0]!r} may be a header under a title; "
                 "make the header the first line, or add one"
@@ -273,13 +288,13 @@ def _refuse_titled_column(rows: Sequence[Row], known: frozenset[str], name: str)
 
 
 def _refuse_repeated_names(header: Row, known: frozenset[str], name: str) -> None:
-    counts = Counter(map(_key, header.cells))
+    counts = Counter(map(_normalized, header.cells))
     for cell in header.cells:
-        if _key(cell) in known and counts[_key(cell)] > 1:
+        if _normalized(cell) in known and counts[_normalized(cell)] > 1:
             raise InputError(f"{name}, line {header.line}: two columns are named {cell!r}; rename one")
 
 
-def _fitted(row: Row, width: int, name: str, separator: str) -> Row:
+def _checked_width(row: Row, width: int, name: str, separator: str) -> Row:
     if len(row.cells) < width or _used_width(row) > width:
         kind = _SEPARATORS[separator]
         cure = "fill in what is missing" if len(row.cells) < width else f"quote any cell that holds a {kind}"
@@ -295,5 +310,5 @@ def _used_width(row: Row) -> int:
     return max(index for index, cell in enumerate(row.cells, start=1) if cell)
 
 
-def _key(name: str) -> str:
+def _normalized(name: str) -> str:
     return re.sub(r"[\s_#-]", "", name.casefold())

@@ -1,11 +1,11 @@
-"""The one reader of text: any usual compression, encoding and line end in, numbered lines out."""
+"""Reads text files as numbered lines, in any common compression, encoding and line ending."""
 
 import codecs
 import io
-import itertools
 import logging
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
@@ -14,127 +14,37 @@ from charbert_tf.io import streams
 
 log = logging.getLogger(__name__)
 
-# UTF-32 comes first because its little-endian mark starts with UTF-16's.
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32-le",
-    codecs.BOM_UTF32_BE: "utf-32-be",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-    codecs.BOM_UTF8: "utf-8",
-}
+MAX_LINE_CHARACTERS = 64_000_000
+SURROGATE = re.compile("[\ud800-\udfff]")
+
+_WIDE_ENCODINGS = ("utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
+_ENCODINGS = ("utf-8", "utf-8-sig", *_WIDE_ENCODINGS, "cp1252")
+
+# What to say about the files that people most often pass by mistake, by their magic numbers.
 _BINARY_FORMATS = {
     rb"PK(\x03\x04|\x05\x06)": "a zip archive or an Office file (xlsx, docx); unpack it, or save it as text",
     rb"\xd0\xcf\x11\xe0": "an Office file (xls, doc); save it as text",
     rb"%PDF-\d": "a PDF; extract its text first",
     rb"(?s).{257}ustar(\x00|  \x00)": "a tar archive; unpack it first",
-    rb"\x1f\x8b\x08|BZh[1-9]1AY&SY|\xfd7zXZ\x00": "compressed twice; unpack it once",
-    rb"\x28\xb5\x2f\xfd": "compressed with zstd; unpack it, or use gzip, bz2 or xz",
+    rb"\x1f\x8b\x08|BZh[1-9]1AY&SY|\xfd7zXZ\x00": "compressed twice; decompress it once",
+    rb"\x28\xb5\x2f\xfd": "compressed with zstd; decompress it, or use gzip, bz2 or xz",
     rb"7z\xbc\xaf|Rar!\x1a": "a 7z or RAR archive; unpack it first",
     rb"PAR1\x15": "a Parquet file; export it as text",
     rb"\x89PNG|\xff\xd8\xff": "an image; give a text file",
 }
 _CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
-SURROGATE = re.compile("[\ud800-\udfff]")
 
-# Windows keeps the five bytes that its code page leaves undefined, where Python's codec fails.
+# Windows keeps the five bytes that its code page leaves undefined, whereas Python's codec fails on them.
 _WINDOWS_1252 = {byte: bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(0x80, 0xA0)}
-# Accented letters, Greek and typographic marks in UTF-8: real Windows-1252 text has no such byte runs.
-_TELLTALE_UTF8 = re.compile(rb"[\xc2\xc3\xce][\x80-\xbf]|\xe2\x80[\x80-\xbf]")
-_LOOK_AHEAD_CHARACTERS = 1_000_000
-
-MAX_LINE_CHARACTERS = 64_000_000
-
-
-def evident_encoding(head: bytes, name: str) -> str | None:
-    """The encoding that a file's first bytes prove, if any. Refuses what is not text."""
-    for mark, encoding in _BYTE_ORDER_MARKS.items():
-        if head.startswith(mark):
-            return encoding
-    for magic, kind in _BINARY_FORMATS.items():
-        if re.match(magic, head):
-            raise InputError(f"{name}: this is {kind}")
-
-    # In UTF-16, every other byte of Latin text is zero.
-    even_zeros, odd_zeros = head[0::2].count(0), head[1::2].count(0)
-    most, fewest = max(even_zeros, odd_zeros), min(even_zeros, odd_zeros)
-    if most >= 2 and most > len(head) / 3 and fewest <= most / 10:
-        return "utf-16-le" if odd_zeros > even_zeros else "utf-16-be"
-
-    # A tenth of random bytes are control codes; text has a stray one at most.
-    if len(_CONTROL_BYTE.findall(head)) > max(8, len(head) / 20):
-        raise InputError(f"{name}: this is a binary file, not text; give a text file, ideally in UTF-8")
-    return None
-
-
-def refuse_damage(lines: Iterable[tuple[int, str]], name: str, encoding: str) -> Iterator[tuple[int, str]]:
-    """Passes lines on until one has undecodable bytes, which the decoder has left as surrogates."""
-    for number, line in lines:
-        if not line.isascii() and SURROGATE.search(line):
-            raise damaged(name, number, encoding)
-        yield number, line
-
-
-def utf8_or_windows_1252(lines: Iterator[tuple[int, str]], name: str) -> Iterator[tuple[int, str]]:
-    """Takes lines decoded as UTF-8 with `surrogateescape`, and decodes them anew if the file is not UTF-8.
-
-    The two agree on ASCII, so the choice can wait for the first line that needs it, however late.
-    """
-    seen_utf8 = False
-    for number, line in lines:
-        if not line.isascii():
-            if SURROGATE.search(line):
-                ahead = [(number, line), *_look_ahead(lines)]
-                if seen_utf8 or _mostly_utf8("\n".join(text for _, text in ahead)):
-                    raise damaged(name, number, "utf-8")
-                log.warning(
-                    "%s is not UTF-8 (see line %d): reading it as Windows-1252.",
-                    name,
-                    number,
-                    extra={"if_many": "files were read as Windows-1252"},
-                )
-                yield from _as_windows_1252(itertools.chain(ahead, lines), name, number)
-                return
-            seen_utf8 = True
-        yield number, line
-
-
-def damaged(name: str, number: int, encoding: str) -> InputError:
-    return InputError(
-        f"{name}, line {number}: the file is {encoding.upper()} but this line has bytes that are not; "
-        "mend the line, or save the whole file as UTF-8"
-    )
-
-
-def _look_ahead(lines: Iterator[tuple[int, str]]) -> Iterator[tuple[int, str]]:
-    size = 0
-    for number, line in lines:
-        yield number, line
-        size += len(line) + 1
-        if size > _LOOK_AHEAD_CHARACTERS:
-            return
-
-
-def _mostly_utf8(escaped: str) -> bool:
-    raw = escaped.encode("utf-8", "surrogateescape")
-    readable = raw.decode("utf-8", "ignore")
-    good = len(readable) - len(readable.encode("ascii", "ignore"))
-    bad = len(raw.decode("utf-8", "replace")) - len(readable)
-    return good >= bad
-
-
-def _as_windows_1252(lines: Iterable[tuple[int, str]], name: str, first: int) -> Iterator[tuple[int, str]]:
-    for number, line in lines:
-        raw = line.encode("utf-8", "surrogateescape")
-        if _TELLTALE_UTF8.search(raw) and not SURROGATE.search(line):
-            raise InputError(
-                f"{name}, line {first}: this line is not UTF-8 but line {number} is; "
-                "save the whole file in one encoding"
-            )
-        yield number, raw.decode("latin-1").translate(_WINDOWS_1252)
+# Byte sequences that real Windows-1252 text does not have: the UTF-8 for an accented letter, a Greek letter
+# or typographic punctuation, or for any two non-ASCII characters in a row.
+_UTF8_SEQUENCE = re.compile(
+    rb"[\xc2\xc3\xce][\x80-\xbf]|\xe2\x80[\x80-\xbf]|(?:[\xc2-\xef][\x80-\xbf]{1,2}){2}"
+)
 
 
 def read_lines(path: Path) -> Iterator[tuple[int, str]]:
-    """Streams (line number from 1, line without its end). Only LF, CRLF and CR end a line."""
+    """Streams (line number from 1, line without its ending). Only LF, CRLF and CR end a line."""
     with streams.open_file(path) as stream:
         yield from read_stream_lines(stream, str(path))
 
@@ -142,16 +52,45 @@ def read_lines(path: Path) -> Iterator[tuple[int, str]]:
 def read_stream_lines(stream: IO[bytes], name: str) -> Iterator[tuple[int, str]]:
     """`read_lines` for an open stream, which need not be seekable and stays open. Messages call it `name`."""
     with streams.explaining_damage(name):
-        head, content = streams.unpack(stream)
-        encoding = evident_encoding(head, name)
-        lines = _decoded_lines(content, name, encoding or "utf-8")
-        if encoding is None:
-            yield from utf8_or_windows_1252(lines, name)
+        yield from decode_lines(streams.decompress(stream), name)
+
+
+def decode_lines(stream: IO[bytes], name: str) -> Iterator[tuple[int, str]]:
+    """`read_stream_lines` for a stream that is already decompressed."""
+    with streams.explaining_damage(name):
+        head, content = streams.peek(stream)
+        encoding = _detect_encoding(head, name)
+        if encoding in _WIDE_ENCODINGS:
+            yield from _refusing_surrogates(_split_lines(content, name, encoding), name, encoding)
         else:
-            yield from refuse_damage(lines, name, encoding)
+            lines = _split_lines(content, name, "utf-8")
+            yield from _utf8_or_windows_1252(lines, name, is_utf8=head.startswith(codecs.BOM_UTF8))
 
 
-def _decoded_lines(content: IO[bytes], name: str, encoding: str) -> Iterator[tuple[int, str]]:
+def _detect_encoding(head: bytes, name: str) -> str | None:
+    """The encoding of a file's first block. Refuses a file that is not text."""
+    for magic, kind in _BINARY_FORMATS.items():
+        if re.match(magic, head):
+            raise InputError(f"{name}: this is {kind}")
+    encoding = _encoding_of(head)
+    # A tenth of random bytes are control codes. chardet gives up at a hundredth, which a short text file
+    # with a few NULs or colour codes already has.
+    if encoding not in _WIDE_ENCODINGS and len(_CONTROL_BYTE.findall(head)) > max(8, len(head) / 20):
+        raise InputError(f"{name}: this is a binary file, not text; give a text file, ideally in UTF-8")
+    return encoding
+
+
+def _encoding_of(block: bytes) -> str | None:
+    # Most files are plain UTF-8. They skip chardet, which takes 0.3 s to load and then time for each file.
+    with suppress(UnicodeDecodeError):
+        if "\0" not in codecs.getincrementaldecoder("utf-8")().decode(block):
+            return "utf-8"
+    import chardet
+
+    return chardet.detect(block, include_encodings=_ENCODINGS, compat_names=False)["encoding"]
+
+
+def _split_lines(content: IO[bytes], name: str, encoding: str) -> Iterator[tuple[int, str]]:
     # Bad bytes become surrogates, because a strict decoder fails a block at a time and cannot name the line.
     errors = "surrogateescape" if encoding == "utf-8" else "surrogatepass"
     text = io.TextIOWrapper(content, encoding=encoding, errors=errors, newline=None)
@@ -168,4 +107,55 @@ def _decoded_lines(content: IO[bytes], name: str, encoding: str) -> Iterator[tup
             # Files joined with `cat` keep each part's byte-order mark, so any line may start with one.
             yield number, line.removeprefix("\ufeff")
     except UnicodeDecodeError:
-        raise damaged(name, number + 1, encoding) from None
+        raise _undecodable(name, number + 1, encoding) from None
+
+
+def _refusing_surrogates(
+    lines: Iterable[tuple[int, str]], name: str, encoding: str
+) -> Iterator[tuple[int, str]]:
+    for number, line in lines:
+        if not line.isascii() and SURROGATE.search(line):
+            raise _undecodable(name, number, encoding)
+        yield number, line
+
+
+def _utf8_or_windows_1252(
+    lines: Iterable[tuple[int, str]], name: str, is_utf8: bool
+) -> Iterator[tuple[int, str]]:
+    """Takes lines decoded as UTF-8 with `surrogateescape`, and decodes them again if the file is not UTF-8.
+
+    The two encodings agree on ASCII, so the first line that is not ASCII decides, however late it comes.
+    A file that mixes them is refused. chardet would call it Windows-1252, and garble all of its UTF-8.
+    """
+    first_windows_line = 0
+    for number, line in lines:
+        bad_bytes = 0 if line.isascii() else len(SURROGATE.findall(line))
+        if not bad_bytes and not first_windows_line:
+            is_utf8 = is_utf8 or not line.isascii()
+            yield number, line
+            continue
+        raw = line.encode("utf-8", "surrogateescape")
+        is_utf8 = is_utf8 or len(_UTF8_SEQUENCE.findall(raw)) > bad_bytes
+        if is_utf8 and not first_windows_line:
+            raise _undecodable(name, number, "utf-8")
+        if is_utf8:
+            raise InputError(
+                f"{name}, line {first_windows_line}: this line is not UTF-8 but line {number} is; "
+                "save the whole file in one encoding"
+            )
+        if not first_windows_line:
+            first_windows_line = number
+            log.warning(
+                "%s is not UTF-8 (see line %d): reading it as Windows-1252.",
+                name,
+                number,
+                extra={"if_many": "files were read as Windows-1252"},
+            )
+        yield number, raw.decode("latin-1").translate(_WINDOWS_1252)
+
+
+def _undecodable(name: str, number: int, encoding: str) -> InputError:
+    return InputError(
+        f"{name}, line {number}: the file is {encoding.upper()} but this line has bytes that are not; "
+        "fix the line, or save the whole file as UTF-8"
+    )

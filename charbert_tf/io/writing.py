@@ -1,7 +1,6 @@
-"""Writes files and folders whole, then renames them, so that nobody ever reads half of one."""
+"""Writes files and folders atomically, under a temporary name, and locks an output folder."""
 
 import errno
-import fcntl
 import json
 import logging
 import os
@@ -24,14 +23,14 @@ log = logging.getLogger(__name__)
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yields a scratch path to make a file or a folder at. It becomes `path` if the block succeeds."""
+    """Yields a temporary path for a new file or folder, which is renamed to `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
     try:
         with explaining_no_room(path):
             yield scratch
         if scratch.is_dir() and path.is_dir():
-            # A rename cannot land on a folder that holds files.
+            # A rename cannot replace a folder that is not empty.
             outgoing = scratch.with_suffix(".old")
             path.rename(outgoing)
             scratch.rename(path)
@@ -43,7 +42,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def mend(folder: Path) -> None:
-    """Undoes what processes that were killed while `replacing` left in `folder`. None may be at work."""
+    """Cleans up after processes that were killed inside `replacing`. Call it only with the folder locked."""
     for outgoing in folder.glob(".*.????????.old"):
         path = folder / Path(outgoing.stem).stem[1:]
         if not path.exists():
@@ -59,9 +58,8 @@ def explaining_no_room(path: Path) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if isinstance(error, OSError) and _NO_ROOM_CURE in str(
-            error
-        ):  # by an inner block, which knew the file
+        # An inner block has already explained it, and knew the exact file.
+        if isinstance(error, OSError) and _NO_ROOM_CURE in str(error):
             raise
         if number := next((number for number in _NO_ROOM if os.strerror(number) in str(error)), None):
             raise OSError(number, f"{os.strerror(number)}; {_NO_ROOM_CURE}", str(path)) from None
@@ -85,37 +83,40 @@ def write_json(path: Path, value: Any) -> None:
 
 
 def json_line(value: Any) -> str:
-    """Also escapes the characters that JSON allows but many readers take for the end of a line."""
+    """One line of JSONL. Escapes the characters that JSON allows but many readers treat as line breaks."""
     line = json.dumps(value, ensure_ascii=False)
     return (line if line.isascii() else line.translate(_LINE_ENDS)) + "\n"
 
 
 class FolderInUse(InputError):
-    """By another process."""
+    """Another process holds the folder's lock."""
 
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """The system drops the lock with its process, however that ends, so none is ever stale."""
+    """Keeps other runs out of `folder`. The lock ends with its process, so it is never stale."""
+    import filelock
+
     is_new, path = not folder.exists(), folder / ".lock"
     folder.mkdir(parents=True, exist_ok=True)
-    with path.open("a+", encoding="utf-8") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            file.seek(0)
-            raise FolderInUse(
-                f"{folder} is in use by {file.read(200) or 'another process'}; "
-                "wait for that, or choose a new --output_dir"
-            ) from None
-        except OSError as error:  # some cluster file systems have no locks
-            log.warning("%s cannot be locked (%s), so start no second run in it", folder, error.strerror)
-        file.truncate(0)
-        file.write(f"process {os.getpid()} on {socket.gethostname()}")
-        file.flush()
-        try:
-            yield
-        finally:
-            if is_new and list(folder.iterdir()) == [path]:  # a refused command leaves nothing behind
-                path.unlink()
-                folder.rmdir()
+    # A soft lock would outlive a killed run, and keep it from being resumed on another machine.
+    lock = filelock.FileLock(path, blocking=False, fallback_to_soft=False)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        owner = path.read_text(encoding="utf-8")[:200] or "another process"
+        raise FolderInUse(
+            f"{folder} is in use by {owner}; wait for it to finish, or choose a new --output_dir"
+        ) from None
+    except OSError as error:  # some cluster file systems have no locks
+        if not os.access(folder, os.W_OK):
+            raise
+        log.warning("%s cannot be locked (%s), so do not start a second run in it", folder, error.strerror)
+    try:
+        path.write_text(f"process {os.getpid()} on {socket.gethostname()}", encoding="utf-8")
+        yield
+    finally:
+        if is_new and list(folder.iterdir()) == [path]:  # a refused command leaves nothing behind
+            path.unlink()
+            folder.rmdir()
+        lock.release()

@@ -1,95 +1,133 @@
-"""The one reader of XML. It streams, knows its line, and neither fetches a DTD nor expands an entity."""
+"""Streams XML with defusedxml, which neither fetches a DTD nor expands an entity. Errors name the line."""
 
 from collections.abc import Collection, Iterable, Iterator
+from typing import Any, Generic, NamedTuple, TypeVar
 from xml.etree.ElementTree import Element, TreeBuilder
-from xml.parsers import expat
+from xml.sax import ContentHandler, SAXParseException
 
 from charbert_tf.errors import InputError
 
 MAX_NESTING = 200
 MAX_RECORD_BYTES = 64_000_000
 
-_CHARACTERS_AT_ONCE = 1 << 16
+_BLOCK_CHARACTERS = 1 << 16
+
+T = TypeVar("T")
 
 
-class XmlParser:
-    """Set handlers on `expat`, and run through `parse`."""
+class StartTag(NamedTuple):
+    tag: str
+    attributes: dict[str, str]
+    place: str  # "FILE, line N"
 
-    def __init__(self, name: str) -> None:
-        self._name = name
-        self._lines_before = 0
-        self.expat = expat.ParserCreate()
-        self.expat.buffer_text = True
-        self.expat.EntityDeclHandler = self.expat.SkippedEntityHandler = self._refuse_entity
 
-    def place(self) -> str:
-        return f"{self._name}, line {self._lines_before + self.expat.CurrentLineNumber}"
-
-    def parse(self, lines: Iterable[tuple[int, str]]) -> Iterator[None]:
-        """Pauses after each stretch of text, so that the caller can pass on what its handlers found."""
-        held: list[str] = []
-        size = 0
-        for index, (number, line) in enumerate(lines):
-            if index == 0:
-                self._lines_before = number - 1
-            held.append("\n" + line if index else line)
-            size += len(line) + 1
-            if size >= _CHARACTERS_AT_ONCE:
-                yield from self._feed("".join(held), is_last=False)
-                held, size = [], 0
-        yield from self._feed("".join(held), is_last=True)
-
-    def _feed(self, text: str, is_last: bool) -> Iterator[None]:
-        try:
-            for start in range(0, len(text), _CHARACTERS_AT_ONCE):
-                self.expat.Parse(text[start : start + _CHARACTERS_AT_ONCE], False)
-                yield
-            self.expat.Parse("", is_last)
-        except expat.ExpatError as error:
-            raise InputError(
-                f"{self.place()}: broken XML ({expat.ErrorString(error.code)}); "
-                "mend the file or get a fresh copy"
-            ) from None
-        yield
-
-    def _refuse_entity(self, entity: str, *_: object) -> None:
-        raise InputError(
-            f"{self.place()}: XML entities such as {entity!r} are not expanded; write the text out"
-        )
+def read_start_tags(lines: Iterable[tuple[int, str]], name: str) -> Iterator[StartTag]:
+    """Every start tag in order, for formats that keep their data in attributes."""
+    return _StartTagReader(name).read(lines)
 
 
 def read_records(lines: Iterable[tuple[int, str]], name: str, tags: Collection[str]) -> Iterator[Element]:
     """The outermost elements that have one of `tags`. Only a few are in memory at a time."""
-    parser, builder = XmlParser(name), TreeBuilder()
-    found: list[Element] = []
-    depth = began_at = 0  # the depth is 0 between records
+    return _RecordReader(name, tags).read(lines)
 
-    def start(tag: str, attributes: dict[str, str]) -> None:
-        nonlocal builder, depth, began_at
-        if not depth:
-            if tag not in tags:
-                return
-            builder, began_at = TreeBuilder(), parser.expat.CurrentByteIndex
-            parser.expat.CharacterDataHandler = builder.data
-        depth += 1
-        if depth > MAX_NESTING:
-            raise InputError(f"{parser.place()}: XML nested deeper than the limit of {MAX_NESTING} levels")
-        builder.start(tag, attributes)
 
-    def end(tag: str) -> None:
-        nonlocal depth
-        if depth:
-            depth -= 1
-            element = builder.end(tag)
-            if not depth:
-                found.append(element)
-                parser.expat.CharacterDataHandler = None
+class _Reader(ContentHandler, Generic[T]):
+    """A SAX handler whose subclasses append to `_found`. Tags keep their prefixes, with no namespace."""
 
-    parser.expat.StartElementHandler, parser.expat.EndElementHandler = start, end
-    for _ in parser.parse(lines):
-        yield from found
-        found.clear()
-        if depth and parser.expat.CurrentByteIndex - began_at > MAX_RECORD_BYTES:
+    def __init__(self, name: str) -> None:
+        from defusedxml.expatreader import create_parser
+
+        super().__init__()
+        self._name = name
+        self._lines_before = 0
+        self._found: list[T] = []
+        # PubMed and JATS files name an external DTD. SAX does not fetch it, so that is no error.
+        self._parser = create_parser(forbid_external=False)
+        self._parser.setContentHandler(self)
+
+    def read(self, lines: Iterable[tuple[int, str]]) -> Iterator[T]:
+        from defusedxml import EntitiesForbidden
+
+        try:
+            for block in self._blocks(lines):
+                self._feed(block)
+                yield from self._found
+                self._found.clear()
+            self._parser.close()
+        except EntitiesForbidden as error:
+            self.skippedEntity(error.name)
+        except SAXParseException as error:
             raise InputError(
-                f"{parser.place()}: one record is longer than the limit of {MAX_RECORD_BYTES:,} bytes"
+                f"{self._name}, line {self._lines_before + (error.getLineNumber() or 1)}: "
+                f"broken XML ({error.getMessage()}); fix the file or get a fresh copy"
+            ) from None
+        yield from self._found
+
+    def skippedEntity(self, name: str) -> None:
+        raise InputError(
+            f"{self._place()}: XML entities such as {name!r} are not expanded; write the text out"
+        )
+
+    def _feed(self, block: str) -> None:
+        self._parser.feed(block)
+
+    def _place(self) -> str:
+        return f"{self._name}, line {self._lines_before + self._parser.getLineNumber()}"
+
+    def _blocks(self, lines: Iterable[tuple[int, str]]) -> Iterator[str]:
+        """Joins short lines and splits long ones. There is always a last block, even for an empty file."""
+        pending: list[str] = []
+        size = 0
+        for index, (number, line) in enumerate(lines):
+            if index == 0:
+                self._lines_before = number - 1
+            pending.append("\n" + line if index else line)
+            size += len(line) + 1
+            if size >= _BLOCK_CHARACTERS:
+                text, pending, size = "".join(pending), [], 0
+                for start in range(0, len(text), _BLOCK_CHARACTERS):
+                    yield text[start : start + _BLOCK_CHARACTERS]
+        yield "".join(pending)
+
+
+class _StartTagReader(_Reader[StartTag]):
+    def startElement(self, name: str, attrs: Any) -> None:
+        self._found.append(StartTag(name, dict(attrs.items()), self._place()))
+
+
+class _RecordReader(_Reader[Element]):
+    def __init__(self, name: str, tags: Collection[str]) -> None:
+        super().__init__(name)
+        self._tags = tags
+        self._builder = TreeBuilder()
+        self._depth = 0  # 0 between records
+        self._record_bytes = 0  # counted in whole blocks
+
+    def startElement(self, name: str, attrs: Any) -> None:
+        if not self._depth:
+            if name not in self._tags:
+                return
+            self._builder, self._record_bytes = TreeBuilder(), 0
+        self._depth += 1
+        if self._depth > MAX_NESTING:
+            raise InputError(f"{self._place()}: XML nested deeper than the limit of {MAX_NESTING} levels")
+        self._builder.start(name, dict(attrs.items()))
+
+    def characters(self, content: str) -> None:
+        if self._depth:
+            self._builder.data(content)
+
+    def endElement(self, name: str) -> None:
+        if self._depth:
+            self._depth -= 1
+            element = self._builder.end(name)
+            if not self._depth:
+                self._found.append(element)
+
+    def _feed(self, block: str) -> None:
+        self._record_bytes += len(block.encode())
+        super()._feed(block)
+        if self._depth and self._record_bytes > MAX_RECORD_BYTES:
+            raise InputError(
+                f"{self._place()}: one record is longer than the limit of {MAX_RECORD_BYTES:,} bytes"
             )

@@ -53,7 +53,7 @@ def test_errors_name_the_archive_and_not_the_scratch_folder(release_of_2020):
 
 def test_the_size_limit(release_of_2020, monkeypatch):
     monkeypatch.setattr(archives, "MAX_UNPACKED_BYTES", 1000)
-    with pytest.raises(InputError, match="it holds more than"):
+    with pytest.raises(InputError, match="unpacks to more than the limit"):
         open_model(str(pack(release_of_2020, "xztar")))
 
 

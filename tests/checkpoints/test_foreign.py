@@ -89,7 +89,7 @@ def test_a_bad_tensor_is_refused_by_its_own_name(samples, change, message):
 )
 def test_another_architecture_is_refused(samples, edit_json, field, value):
     edit_json(samples / "bert/config.json", **{field: value})
-    with pytest.raises(InputError, match=f"config.json: {field}"):
+    with pytest.raises(InputError, match=f"config.json: .*{field}"):
         open_model(str(samples / "bert"))
 
 

@@ -55,7 +55,7 @@ def test_an_archive_member_is_never_written_to_disk(write, tmp_path):
 def test_archives_past_a_limit_are_refused_before_they_are_unpacked(write):
     vast = tarfile.TarInfo("vast.txt")
     vast.size = 10**12
-    with pytest.raises(InputError, match=r"a\.tar: unpacks to more than its limit"):
+    with pytest.raises(InputError, match=r"a\.tar: unpacks to more than the limit"):
         pieces(write(vast.tobuf(), "a.tar"))
     with pytest.raises(InputError, match="nested more than 2 deep"):
         pieces(write(tar({"b": tar({"c": tar({"d": b"Text."})})}), "a.tar"))
@@ -127,7 +127,7 @@ PRINTABLE = st.text(st.characters(categories=["L", "N", "P", "S"]) | st.sampled_
 def test_any_text_round_trips_through_xml_at_any_buffer_size(texts, size):
     lines = ["<set>", *(f"<a>{escape(text)}</a><b>other</b>" for text in texts), "</set>"]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(xml_files, "_CHARACTERS_AT_ONCE", size)
+        patch.setattr(xml_files, "_BLOCK_CHARACTERS", size)
         assert [record.text for record in xml_files.read_records(enumerate(lines, 1), "", ["a"])] == texts
 
 

@@ -67,10 +67,10 @@ def test_a_damaged_copy_is_replaced_with_a_notice(server, caplog):
 @pytest.mark.parametrize(
     ("fault", "cause"),
     [
-        ({"body": BODY[::-1]}, "has sha256 " + hashlib.sha256(BODY[::-1]).hexdigest()),
-        ({"body": b"<html>Sign in</html>"}, "has sha256"),
-        ({"body": BODY * 2}, "has sha256"),
-        ({"sent": 1000}, "cut off after 1,000 of 200,000 bytes"),
+        ({"body": BODY[::-1]}, "SHA256 hash .* but got " + hashlib.sha256(BODY[::-1]).hexdigest()),
+        ({"body": b"<html>Sign in</html>"}, "SHA256 hash"),
+        ({"body": BODY * 2}, "longer than the expected 200,000 bytes"),
+        ({"sent": 1000}, "1000 bytes read, 199000 more expected"),
         ({"status": 404, "body": b""}, "Not Found"),
     ],
     ids=["other", "portal", "long", "cut", "404"],
@@ -83,7 +83,7 @@ def test_a_failure_names_its_cause_and_caches_nothing(server, cache, fault, caus
 
 
 @pytest.mark.parametrize("listens", [False, True], ids=["refusing", "silent"])
-def test_an_unreachable_server_soon_says_what_to_pass(monkeypatch, listens):
+def test_an_unreachable_server_times_out_with_advice(monkeypatch, listens):
     assert download.TIMEOUT_SECONDS <= 10
     monkeypatch.setattr(download, "TIMEOUT_SECONDS", 0.2)
     with socket.socket() as port:

@@ -1,9 +1,11 @@
 import json
+from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 
 from charbert_tf.errors import InputError
-from charbert_tf.io.json_files import read_json, read_jsonl
+from charbert_tf.io.json_files import from_json, read_json, read_jsonl
 
 
 @pytest.fixture
@@ -33,7 +35,7 @@ def test_json_saved_on_windows(write, encoding):
         ("[" * 100_000, ", line 1: JSON nested deeper than the limit of 100"),
         ("1" * 5000, ", line 1: the JSON holds a number with too many digits"),
     ],
-    ids=["empty", "comma", "cut", "repeat", "deep", "bottomless", "digits"],
+    ids=["empty", "comma", "cut", "repeat", "deep", "very-deep", "digits"],
 )
 def test_bad_json_names_file_line_and_cause(write, text, message):
     with pytest.raises(InputError, match=f"in.json{message}"):
@@ -68,3 +70,30 @@ def test_a_bad_jsonl_line_is_named(write, line, cause):
 def test_lone_surrogates_are_replaced_with_a_notice(write, caplog):
     assert list(read_jsonl(write(r'{"a": ["\ud83d", "\ud83d\ude00"]}'))) == [(1, {"a": ["\ufffd", "😀"]})]
     assert "replaced with U+FFFD: 1" in caplog.text
+
+
+@dataclass(frozen=True)
+class Shape:
+    width: int
+    scale: float = 1.0
+    filters: tuple[tuple[int, int], ...] = ()
+
+
+def test_json_becomes_a_dataclass():
+    fields = {"width": 3, "scale": 2, "filters": [[1, 32]]}
+    assert from_json(Shape, fields, Path("a.json")) == Shape(3, 2.0, ((1, 32),))
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ([], "Expected `object`"),
+        ({}, "missing required field `width`"),
+        ({"width": True}, "Expected `int`, got `bool`.*width"),
+        ({"width": 3, "filters": [[1]]}, "length 2.*filters"),
+        ({"width": 3, "scael": 2}, "unknown field 'scael'; the fields are width, scale, filters"),
+    ],
+)
+def test_a_wrong_field_is_named(fields, cause):
+    with pytest.raises(InputError, match=f"a.json: .*{cause}"):
+        from_json(Shape, fields, Path("a.json"))

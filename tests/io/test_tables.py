@@ -77,7 +77,7 @@ def test_line_breaks_in_cells_do_not_hide_a_headerless_tables_width(read, separa
 
 @each_separator
 @pytest.mark.parametrize("title", [("Study results",), ("Study results", "", ""), ("Exported", "today")])
-def test_a_title_above_the_header_is_announced(read, caplog, separator, title):
+def test_a_title_above_the_header_is_skipped_with_a_notice(read, caplog, separator, title):
     caplog.set_level("INFO")
     assert cells(read(written([title, (), HEADER, *ROWS], separator))) == ROWS
     assert "above the header on line 3 for a title" in caplog.text
@@ -94,7 +94,7 @@ def test_blank_rows_and_padding_are_ignored(read, separator, header):
     assert cells(read("\n" + written(rows, separator) + "\n \n")) == ROWS
 
 
-def test_excels_separator_hint(read):
+def test_excels_separator_hint_is_skipped(read):
     assert cells(read("sep=;\n" + written([HEADER, *ROWS], ";"))) == ROWS
 
 
@@ -134,7 +134,7 @@ def test_an_empty_file_has_no_rows(read):
 @each_separator
 @settings(max_examples=100, derandomize=True, database=None, deadline=None)
 @given(data=st.data(), quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]))
-def test_what_the_csv_module_writes_comes_back(read, separator, data, quoting):
+def test_what_the_csv_module_writes_is_read_back(read, separator, data, quoting):
     # In a TSV, a row with tabs and line breaks inside its cells can look like two rows.
     awkward = data.draw(st.sampled_from(["\t", "\n"])) if separator == "\t" else "\t\n"
     cell = st.text('aé ,;"' + awkward, max_size=6).map(str.strip)
@@ -152,6 +152,6 @@ def test_unquoted_lines_of_one_column_stay_rows(read):
     assert cells(read("\n".join(["sentence", *lines]), "notes.csv")) == [(line,) for line in lines]
 
 
-def test_a_title_above_a_lone_column_is_not_taken_for_data(read):
+def test_a_title_above_a_single_column_is_not_taken_for_data(read):
     with pytest.raises(InputError, match="line 3: 'Sentence' may be a header under a title"):
         read("Ward report\n\nSentence\nIt hurts.\n")

@@ -36,6 +36,17 @@ def test_encodings_and_line_ends_give_the_same_lines(read, caplog, encoding, mar
     assert not caplog.records
 
 
+def test_utf16_without_a_mark_need_not_be_latin(read):
+    line = "这是一个中文句子，没有字节顺序标记。"
+    assert read(f"{line}\n".encode("utf-16-le")) == [line]
+
+
+@pytest.mark.parametrize("line", ["café\0", "\x1b[32mcafé\x1b[0m", "a,b\x1a", "“IRMÃ”"])
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_a_short_file_with_odd_characters_is_still_text(read, encoding, line):
+    assert read(f"{line}\n".encode(encoding)) == [line]
+
+
 def test_utf32_is_not_taken_for_utf16(read):
     assert read(TEXT.encode("utf-32")) == LINES
 
@@ -48,7 +59,7 @@ def test_unicode_separators_do_not_end_a_line(read):
     assert read("a\u2028b\x85c\x0cd\n".encode()) == ["a\u2028b\x85c\x0cd"]
 
 
-def test_joined_files_lose_every_mark(read):
+def test_joined_files_lose_every_byte_order_mark(read):
     assert read(TEXT.encode("utf-8-sig") * 2) == LINES * 2
 
 
@@ -65,6 +76,8 @@ def test_windows_1252_is_read_with_one_notice(read, caplog, ascii_lines):
         ("é\nb\n".encode() + b"caf\xe9\n", 3),
         (b"a\ncaf\xe9\n" + "éé\n".encode(), 2),
         (b"a\ncaf\xe9 caf\xe9\n" + "é\n".encode(), 2),
+        (b"a\n\xff" + "中文句子\n".encode(), 2),
+        (b"a\ncaf\xe9\n" + "Привет\n".encode(), 2),
         (codecs.BOM_UTF8 + b"a\ncaf\xe9\n", 2),
         ("one\ntwo".encode("utf-16")[:-1], 2),
     ],
@@ -76,12 +89,12 @@ def test_mixed_or_damaged_encoding_names_the_line(read, data, line):
 
 @each_compressor
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
-def test_compression_is_told_by_content(read, compress, encoding):
+def test_compression_is_detected_from_the_content(read, compress, encoding):
     assert read(compress(TEXT.encode(encoding))) == LINES
 
 
 @each_compressor
-def test_every_part_of_a_joined_archive_is_read(read, compress):
+def test_every_part_of_a_multi_stream_file_is_read(read, compress):
     long = random.Random(0).randbytes(80_000).hex()
     parts = [compress(TEXT.encode()), compress(b""), compress(long.encode())]
     assert read(b"\0\0\0\0".join(parts) + b"\0\0\0\0") == [*LINES, long]
@@ -103,7 +116,7 @@ def test_a_damaged_later_part_is_not_taken_for_the_end(read, compress):
 
 
 @each_compressor
-def test_compressing_twice_is_named(read, compress):
+def test_a_file_compressed_twice_is_refused(read, compress):
     with pytest.raises(InputError, match="compressed twice"):
         read(gzip.compress(compress(b"short")))
 
@@ -130,7 +143,7 @@ def test_a_pipe_is_read_and_left_open(compress):
     ],
     ids=["zip", "pdf", "zstd", "tar", "noise"],
 )
-def test_what_is_not_text_is_named(read, data, kind):
+def test_a_binary_file_is_refused_with_its_format(read, data, kind):
     with pytest.raises(InputError, match=f"in.txt: this is .*{kind}"):
         read(data)
 
@@ -148,7 +161,7 @@ def test_a_wrong_path_is_named(tmp_path, name, cause):
         list(read_lines(tmp_path / name))
 
 
-def test_linked_folders_are_followed_but_not_in_circles(tmp_path):
+def test_linked_folders_are_followed_but_not_in_cycles(tmp_path):
     top, elsewhere = tmp_path / "top", tmp_path / "elsewhere"
     for folder in (top, elsewhere):
         folder.mkdir()

@@ -17,7 +17,7 @@ from charbert_tf.data.splits import RawSplit, SourcedExample
 from charbert_tf.errors import InputError
 from charbert_tf.io.archives import Member, files_on_disk, is_archive, members_of
 from charbert_tf.io.download import fetch
-from charbert_tf.io.xml_files import XmlParser
+from charbert_tf.io.xml_files import read_start_tags
 
 log = logging.getLogger(__name__)
 
@@ -235,10 +235,4 @@ def _label(pair: _Element) -> str:
 
 def _elements(lines: Iterable[tuple[int, str]], name: str) -> list[_Element]:
     """The start tags in order."""
-    parser, elements = XmlParser(name), []
-    parser.expat.StartElementHandler = lambda tag, given: elements.append(
-        _Element(tag, given, parser.place())
-    )
-    for _ in parser.parse(lines):
-        pass
-    return elements
+    return [_Element(*tag) for tag in read_start_tags(lines, name)]
