@@ -1,1 +1,1 @@
-"""The model folder, and other people's checkpoints."""
+"""The model folder, and importing checkpoints in other projects' layouts."""

@@ -1,4 +1,4 @@
-"""Model sizes, read from JSON and checked."""
+"""Reads a ModelConfig from JSON, and checks its values."""
 
 import dataclasses
 from pathlib import Path

@@ -1,11 +1,11 @@
-"""The model folder: a model with all that is needed to use it, in files that hold no code."""
+"""Reads and writes the model folder: a model's config, weights and vocabulary, in files with no code."""
 
 import dataclasses
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import ml_dtypes  # noqa: F401  (importing it teaches NumPy bfloat16)
+import ml_dtypes  # noqa: F401  (importing it registers bfloat16 with NumPy)
 import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError, safe_open
@@ -13,7 +13,7 @@ from safetensors import SafetensorError, safe_open
 from charbert_tf.checkpoints.configs import config_from_json
 from charbert_tf.data.tag_schemes import tags_of_types
 from charbert_tf.errors import InputError
-from charbert_tf.io.json_files import from_json, read_versioned
+from charbert_tf.io.json_files import from_json, read_json, read_versioned
 from charbert_tf.io.writing import replacing, write_json
 from charbert_tf.modeling.config import ModelConfig
 from charbert_tf.settings.task_table import TASKS
@@ -41,13 +41,13 @@ class HeadConfig:
     task: str
     labels: tuple[str, ...]  # a name for each output of the head
     max_seq_length: int
-    markers: tuple[str, ...] = ()  # what truncation must keep, such as @DRUG$
+    markers: tuple[str, ...] = ()  # tokens that truncation must keep, such as @DRUG$
     pairs: bool = False  # whether an example is two texts
-    negative_label: str | None = None  # the class that no average counts
-    score_scale: tuple[float, float] = (0.0, 1.0)  # the mean and deviation of the training scores
+    negative_label: str | None = None  # the class that is left out of averaged metrics
+    score_scale: tuple[float, float] = (0.0, 1.0)  # the mean and standard deviation of the training scores
     doc_stride: int | None = None  # tokens from one window to the next; by default half a window
     max_answer_length: int = 30
-    # By how much "no answer" must outscore the best span. None if it was never trained to say so.
+    # By how much "no answer" must outscore the best span. None if training had no unanswerable questions.
     null_score_diff_threshold: float | None = None
 
 
@@ -58,10 +58,10 @@ class StoredModel:
     config: ModelConfig
     weights: dict[str, np.ndarray]
     do_lower_case: bool
-    mlm_vocabulary: tuple[str, ...] | None = None  # what a character model's MLM head scores
+    mlm_vocabulary: tuple[str, ...] | None = None  # the words that a character model's MLM head predicts
     wordpieces: tuple[str, ...] | None = None  # a wordpiece model's input, and its MLM head's output
     fine_tuned: HeadConfig | None = None
-    trained_length: int | None = None  # the longest sequences it was pre-trained on here, if it began here
+    trained_length: int | None = None  # the longest pre-training sequence; None if pre-trained elsewhere
     grafted: bool = False  # its CNN was fitted to a wordpiece table, and has not been pre-trained since
 
     @property
@@ -95,10 +95,16 @@ def head_config_from_json(fields: Any, source: Path) -> HeadConfig:
     return fine_tuned
 
 
-def length_from_json(fields: dict[str, Any], name: str, source: Path) -> int | None:
-    if not isinstance(length := fields.get(name), int | None):
-        raise InputError(f"{source}: {name} must be a whole number or null")
-    return length
+def history_fields(model: StoredModel, prefix: str = "") -> dict[str, Any]:
+    """The config.json fields that record how the model was pre-trained, in our layout and in PyTorch's."""
+    return {f"{prefix}trained_length": model.trained_length, f"{prefix}grafted": model.grafted}
+
+
+def with_history(model: StoredModel, fields: dict[str, Any], source: Path, prefix: str = "") -> StoredModel:
+    """The inverse of `history_fields`."""
+    if not isinstance(length := fields.get(f"{prefix}trained_length"), int | None):
+        raise InputError(f"{source}: {prefix}trained_length must be a whole number or null")
+    return dataclasses.replace(model, trained_length=length, grafted=fields.get(f"{prefix}grafted") is True)
 
 
 def write_model(model: StoredModel, folder: Path) -> None:
@@ -106,8 +112,7 @@ def write_model(model: StoredModel, folder: Path) -> None:
         description = {
             "format_version": FORMAT_VERSION,
             "do_lower_case": model.do_lower_case,
-            "trained_length": model.trained_length,
-            "grafted": model.grafted,
+            **history_fields(model),
             "model": dataclasses.asdict(model.config),
             "fine_tuned": dataclasses.asdict(model.fine_tuned) if model.fine_tuned else None,
         }
@@ -120,6 +125,12 @@ def write_model(model: StoredModel, folder: Path) -> None:
             write_vocabulary(scratch / _WORDPIECES_FILE, model.wordpieces)
 
 
+def is_model_folder(folder: Path) -> bool:
+    """Other layouts have a config.json too, but only ours has a format_version in it."""
+    fields = read_json(folder / CONFIG_FILE) if (folder / CONFIG_FILE).is_file() else None
+    return isinstance(fields, dict) and "format_version" in fields
+
+
 def read_model(folder: Path) -> StoredModel:
     path = folder / CONFIG_FILE
     description = read_versioned(path, FORMAT_VERSION)
@@ -129,16 +140,15 @@ def read_model(folder: Path) -> StoredModel:
     weights, _ = read_tensors(folder / _WEIGHTS_FILE)
     fine_tuned = description.get("fine_tuned")
     has_word_head = "masked_word_head/words" in weights
-    return StoredModel(
+    model = StoredModel(
         config,
         weights,
         description["do_lower_case"],
         mlm_vocabulary=read_vocabulary(folder / _MLM_VOCABULARY_FILE) if has_word_head else None,
         wordpieces=None if config.reads_characters else read_vocabulary(folder / _WORDPIECES_FILE),
         fine_tuned=head_config_from_json(fine_tuned, path) if fine_tuned else None,
-        trained_length=length_from_json(description, "trained_length", path),
-        grafted=description.get("grafted") is True,
     )
+    return with_history(model, description, path)
 
 
 def read_tensors(path: Path) -> tuple[dict[str, np.ndarray], dict[str, str]]:
@@ -152,4 +162,4 @@ def read_tensors(path: Path) -> tuple[dict[str, np.ndarray], dict[str, str]]:
     except SafetensorError as error:
         raise InputError(f"{path}: cut off, or not a safetensors file ({error})") from None
     except (TypeError, AttributeError) as error:
-        raise InputError(f"{path}: it holds a type of number that NumPy lacks ({error})") from None
+        raise InputError(f"{path}: it holds a dtype that NumPy does not support ({error})") from None

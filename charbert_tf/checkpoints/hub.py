@@ -5,8 +5,9 @@ from pathlib import Path
 
 import huggingface_hub
 
-from charbert_tf.checkpoints.converters import files as foreign_files
+from charbert_tf.checkpoints.converters import files
 from charbert_tf.checkpoints.converters.config import check_architecture
+from charbert_tf.checkpoints.folder import is_model_folder
 from charbert_tf.errors import InputError
 from charbert_tf.io.json_files import read_json
 
@@ -20,12 +21,12 @@ class HubUnavailableError(InputError):
 
 
 def fetch(repo_id: str) -> Path:
-    """The folder that holds the model's files."""
+    """The folder in the Hub's cache that holds the model's files."""
     try:
         return _download(repo_id)
     except InputError:
         raise
-    except Exception as error:  # the client lets through the errors of whichever HTTP library it has
+    except Exception as error:  # the client raises the errors of whichever HTTP library it uses
         if folder := _cached(repo_id):
             log.warning("%s: the Hugging Face Hub %s; using the cached copy", repo_id, _cause(error))
             return folder
@@ -35,30 +36,29 @@ def fetch(repo_id: str) -> Path:
 
 
 def _download(repo_id: str) -> Path:
-    # One request that is not retried; a download would keep trying a dead connection for minutes.
+    # This request is not retried, whereas a download would keep retrying a dead connection for minutes.
     listing = huggingface_hub.model_info(repo_id, timeout=_TIMEOUT_SECONDS).siblings or []
     names = [file.rfilename for file in listing if "/" not in file.rfilename]
-    config_name = next((name for name in foreign_files.CONFIG_FILES if name in names), None)
-    if config_name is None:
-        raise InputError(f"{repo_id}: it is not a model: it has no {' or '.join(foreign_files.CONFIG_FILES)}")
+    if (config_name := files.choose_config(names)) is None:
+        raise InputError(f"{repo_id}: {files.NO_CONFIG}")
     config_path = Path(huggingface_hub.hf_hub_download(repo_id, config_name))
-    fields = read_json(config_path)
-    if not (isinstance(fields, dict) and "format_version" in fields):  # our own folders can be on the Hub
-        check_architecture(fields, f"{repo_id}/{config_name}")
-    if foreign_files.choose_weights(names) is None:
-        raise InputError(f"{repo_id}: {foreign_files.NO_WEIGHTS}")
-    for name in foreign_files.needed_files(names):
-        # A cache folder is named after its commit. Asking for that one needs no request once a file is there.
+    if not is_model_folder(config_path.parent):  # our own model folders can be on the Hub too
+        check_architecture(read_json(config_path), f"{repo_id}/{config_name}")
+    if files.choose_weights(names) is None:
+        raise InputError(f"{repo_id}: {files.NO_WEIGHTS}")
+    # The cache folder is named after its commit, and a cached file of a given commit needs no request.
+    # `snapshot_download` would print a progress bar at every load, even with nothing to download.
+    for name in files.needed_files(names):
         huggingface_hub.hf_hub_download(repo_id, name, revision=config_path.parent.name)
     return config_path.parent
 
 
 def _cached(repo_id: str) -> Path | None:
-    for name in foreign_files.CONFIG_FILES:
+    for name in files.CONFIG_FILES:
         path = huggingface_hub.try_to_load_from_cache(repo_id, name)
         if isinstance(path, str):
             folder = Path(path).parent
-            return folder if foreign_files.choose_weights([file.name for file in folder.iterdir()]) else None
+            return folder if files.choose_weights([file.name for file in folder.iterdir()]) else None
     return None
 
 

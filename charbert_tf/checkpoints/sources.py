@@ -1,26 +1,26 @@
-"""Opens whatever `--init_checkpoint` names."""
+"""Opens whatever `--init_checkpoint` names: a folder, a weights file, an archive or a Hub id."""
 
 import re
+import shutil
 import tempfile
 from pathlib import Path
 
-from charbert_tf.checkpoints.archives import unpack
-from charbert_tf.checkpoints.converters import read_foreign
-from charbert_tf.checkpoints.converters.files import CONFIG_FILES, TF1_ENDING
-from charbert_tf.checkpoints.folder import CONFIG_FILE, StoredModel, read_model
+from charbert_tf.checkpoints.converters import import_checkpoint
+from charbert_tf.checkpoints.converters.files import CONFIG_FILES, TF1_ENDING, may_be_needed
+from charbert_tf.checkpoints.folder import StoredModel, is_model_folder, read_model
 from charbert_tf.errors import InputError
-from charbert_tf.io.archives import ARCHIVE_ENDINGS, is_archive
-from charbert_tf.io.json_files import read_json
+from charbert_tf.io.archives import ARCHIVE_ENDINGS, explaining_damage, is_archive, walk_archive
 
 AUTHORS_MEDICAL_MODEL = "helboukkouri/character-bert-medical"
+MAX_UNPACKED_BYTES = 8 * 2**30  # BERT-large with Adam's state is 4 GiB
 
 _HUB_ID = re.compile(r"(\w[\w.-]*/)?\w([\w.-]{0,94}\w)?", re.ASCII)
 _FILE_ENDINGS = (*ARCHIVE_ENDINGS, ".safetensors", ".bin", ".pt", ".pth", ".ckpt", ".index", ".json")
-_SIGNS_OF_A_RUN = ("flags.json", "checkpoints")
+_RUN_FILES = ("flags.json", "checkpoints")
 
 
 def open_model(source: str) -> StoredModel:
-    """`source` is a model folder, a run's output_dir, someone else's checkpoint or a Hub id."""
+    """`source` is a model folder, a run's output_dir, a checkpoint in another layout, or a Hub id."""
     if not source:
         raise InputError("the name of the model is empty")
     path = Path(source).expanduser()
@@ -30,7 +30,7 @@ def open_model(source: str) -> StoredModel:
         if path.is_file() and is_archive(path):
             return _open_archive(path, source)
         if (index := Path(TF1_ENDING.sub("", str(path)) + ".index")).is_file():
-            return read_foreign(index.parent, source, index.name)
+            return import_checkpoint(index.parent, source, index.name)
         if path.is_file():
             return _open_folder(path.parent, source, None if path.suffix == ".json" else path.name)
         return _open_from_hub(source)
@@ -39,22 +39,33 @@ def open_model(source: str) -> StoredModel:
 
 
 def _open_folder(folder: Path, source: str, weights_name: str | None = None) -> StoredModel:
-    if (folder / CONFIG_FILE).is_file():
-        fields = read_json(folder / CONFIG_FILE)
-        if isinstance(fields, dict) and "format_version" in fields:
-            return read_model(folder)
+    if is_model_folder(folder):
+        return read_model(folder)
     if weights_name is None and not any((folder / name).is_file() for name in CONFIG_FILES):
         if (folder / "model").is_dir():
             return _open_folder(folder / "model", source)
-        if any((folder / name).exists() for name in _SIGNS_OF_A_RUN):
-            raise InputError(f"{folder}: this run has not finished, so it has no model/; repeat its command")
-    return read_foreign(folder, source, weights_name)
+        if any((folder / name).exists() for name in _RUN_FILES):
+            raise InputError(
+                f"{folder}: this run has not finished, so it has no model/; run its command again"
+            )
+    return import_checkpoint(folder, source, weights_name)
 
 
 def _open_archive(archive: Path, source: str) -> StoredModel:
     with tempfile.TemporaryDirectory(prefix="charbert-") as scratch:
-        unpack(archive, Path(scratch))
+        unpack_checkpoint(archive, Path(scratch))
         return _open_copy(Path(scratch), source)
+
+
+def unpack_checkpoint(archive: Path, folder: Path) -> None:
+    """Writes the model's files directly into `folder`. Links and other files are skipped."""
+    for member in walk_archive(archive, MAX_UNPACKED_BYTES, lambda name: may_be_needed(name.name)):
+        # The member's own folders are dropped, so no name can point outside `folder`.
+        target = folder / member.name.name
+        if target.exists():
+            raise InputError(f"{archive}: it holds several {target.name}; unpack it and name one model")
+        with target.open("wb") as file, explaining_damage(archive):
+            shutil.copyfileobj(member.stream, file)
 
 
 def _open_from_hub(source: str) -> StoredModel:
@@ -74,7 +85,7 @@ def _open_from_hub(source: str) -> StoredModel:
 
 
 def _open_copy(folder: Path, source: str) -> StoredModel:
-    """Errors name `source`, since the user has never heard of `folder`."""
+    """Opens a temporary or cached folder. Errors name `source`, which is the name that the user knows."""
     try:
         return _open_folder(folder, source)
     except InputError as error:

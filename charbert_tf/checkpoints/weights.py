@@ -1,4 +1,4 @@
-"""Moves weights between a Keras network and plain arrays, by name."""
+"""Copies weights between a Keras network and NumPy arrays, by their Keras paths."""
 
 import logging
 
@@ -15,7 +15,7 @@ def weights_of(network: keras.Layer) -> dict[str, np.ndarray]:
 
 
 def load_weights(network: keras.Layer, weights: dict[str, np.ndarray], source: str) -> None:
-    """Loads each part (the backbone, a head) that `weights` has at all, and then it must be whole."""
+    """Loads each part (the backbone, a head) that is in `weights`. Such a part must be complete."""
     stored_parts = {_part(name) for name in weights}
     for variable in network.weights:
         if _part(variable.path) not in stored_parts:
@@ -39,8 +39,8 @@ def load_weights(network: keras.Layer, weights: dict[str, np.ndarray], source: s
 def report_loading(network: keras.Layer, weights: dict[str, np.ndarray], source: str) -> None:
     stored_parts = {_part(name) for name in weights}
     parts = {_part(variable.path) for variable in network.weights}
-    fates = {"loaded": parts & stored_parts, "new": parts - stored_parts, "not used": stored_parts - parts}
-    summary = "; ".join(f"{fate}: {', '.join(sorted(names))}" for fate, names in fates.items() if names)
+    groups = {"loaded": parts & stored_parts, "new": parts - stored_parts, "not used": stored_parts - parts}
+    summary = "; ".join(f"{status}: {', '.join(sorted(names))}" for status, names in groups.items() if names)
     log.info("Model %s, %s parameters (%s)", source, f"{network.count_params():,}", summary)
 
 

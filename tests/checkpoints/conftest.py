@@ -10,7 +10,7 @@ FIXTURES = Path(__file__).parent / "fixtures"
 
 @pytest.fixture
 def samples(tmp_path):
-    """A copy, free to spoil, of the files that PyTorch wrote (fixtures/generate.py)."""
+    """A copy of the files that PyTorch wrote (fixtures/generate.py), which a test may modify."""
     return shutil.copytree(FIXTURES, tmp_path / "samples")
 
 

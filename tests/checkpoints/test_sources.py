@@ -43,7 +43,7 @@ def hub(samples, tmp_path, monkeypatch):
     return hub
 
 
-def test_a_model_folder_a_run_and_a_weights_file(tmp_path, assert_same_model):
+def test_a_model_folder_a_run_and_a_weights_file_give_the_same_model(tmp_path, assert_same_model):
     model = open_model("samples/character_bert/pytorch_model.bin")
     write_model(model, tmp_path / "run/model")
     for source in ("run", "run/model", "run/model/model.safetensors", "samples/character_bert"):
@@ -60,7 +60,7 @@ def test_a_model_folder_a_run_and_a_weights_file(tmp_path, assert_same_model):
         ("samples/brt", "no such file or folder .*not a Hub id"),
     ],
 )
-def test_a_local_mistake_is_not_blamed_on_the_hub(tmp_path, source, message):
+def test_a_mistyped_local_path_is_not_looked_up_on_the_hub(tmp_path, source, message):
     (tmp_path / "run/checkpoints").mkdir(parents=True)
     with pytest.raises(InputError, match=message):
         open_model(source)
@@ -76,7 +76,7 @@ def test_only_what_is_needed_is_downloaded_and_it_then_works_offline(hub, caplog
     assert "using the cached copy" in caplog.text
 
 
-def test_our_own_folder_on_the_hub(hub, assert_same_model):
+def test_our_own_model_folder_loads_from_the_hub(hub, assert_same_model):
     model = open_model("samples/character_bert")
     write_model(model, hub.served)
     assert_same_model(open_model("lab/bert"), model)

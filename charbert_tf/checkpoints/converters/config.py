@@ -1,4 +1,4 @@
-"""The config.json of the authors and of transformers, and Google's bert_config.json <-> ModelConfig."""
+"""Converts between ModelConfig and a BERT config: transformers', the authors', or Google's."""
 
 import dataclasses
 from pathlib import Path
@@ -9,7 +9,7 @@ from charbert_tf.errors import InputError
 from charbert_tf.modeling.config import ModelConfig
 
 _CNN_FIELDS = ("character_embeddings_dim", "cnn_activation", "cnn_filters", "num_highway_layers")
-# Fields that would change what the model computes, and the values that we compute.
+# Fields that would change what the model computes, and the values that are supported.
 _SUPPORTED: dict[str, tuple[Any, ...]] = {
     "model_type": ("bert", "character_bert"),
     "position_embedding_type": ("absolute",),
@@ -27,13 +27,13 @@ def check_architecture(fields: Any, source: Path | str) -> None:
             raise InputError(
                 f"{source}: {name} is {fields[name]!r}; only {' or '.join(map(repr, values))} is supported"
             )
-    # No tensor's shape would show that a default for this is wrong.
+    # A wrong default for this field would go unnoticed, since no tensor's shape depends on it.
     if "num_attention_heads" not in fields:
         raise InputError(f"{source}: it has no num_attention_heads, so it is not the config of a BERT")
 
 
-def config_from_foreign(fields: Any, source: Path, reads_characters: bool | None = None) -> ModelConfig:
-    """The authors' 2020 models have a plain BERT's config, so `reads_characters` can overrule it.
+def config_from_bert_json(fields: Any, source: Path, reads_characters: bool | None = None) -> ModelConfig:
+    """The authors' 2020 models have a plain BERT's config, so `reads_characters` can override it.
 
     Google's "gelu" is the tanh approximation. Like transformers, we run its weights with the exact one.
     """
@@ -49,7 +49,7 @@ def config_from_foreign(fields: Any, source: Path, reads_characters: bool | None
     return config_from_json(ours, source)
 
 
-def config_to_foreign(config: ModelConfig) -> dict[str, Any]:
+def config_to_bert_json(config: ModelConfig) -> dict[str, Any]:
     fields = dataclasses.asdict(config)
     vocab_size = fields.pop("wordpiece_vocab_size")
     if config.reads_characters:

@@ -1,4 +1,4 @@
-"""Tensors as the authors and transformers name them <-> our weights."""
+"""Converts between our weights and the PyTorch layout that the authors and transformers use."""
 
 import dataclasses
 import logging
@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
-from charbert_tf.checkpoints.converters import files as foreign_files
-from charbert_tf.checkpoints.converters.config import config_to_foreign
+from charbert_tf.checkpoints.converters import files
+from charbert_tf.checkpoints.converters.config import config_to_bert_json
 from charbert_tf.checkpoints.converters.weight_names import Entry, import_weights, layout
-from charbert_tf.checkpoints.folder import CONFIG_FILE, StoredModel
+from charbert_tf.checkpoints.folder import CONFIG_FILE, StoredModel, history_fields
 from charbert_tf.errors import InputError
 from charbert_tf.io.writing import replacing, write_json
 from charbert_tf.modeling.config import ModelConfig
@@ -25,10 +25,10 @@ MLM_BIAS = "cls.predictions.bias"
 DECODER_BIAS = "cls.predictions.decoder.bias"  # a second name for MLM_BIAS
 _DECODER = "cls.predictions.decoder.weight"
 _PREFIXES = ("character_bert.", "bert.")
-_COUNTERS = ("embeddings.position_ids", "embeddings.token_type_ids")  # buffers, not weights
+_BUFFERS = ("embeddings.position_ids", "embeddings.token_type_ids")  # not weights
 
-FINE_TUNED_FIELD = "charbert_tf_fine_tuned"  # what id2label cannot say: the task, its length and markers
-GRAFTED_FIELD, TRAINED_LENGTH_FIELD = "charbert_tf_grafted", "charbert_tf_trained_length"
+FINE_TUNED_FIELD = "charbert_tf_fine_tuned"  # the task, its sequence length and its markers
+OWN_FIELD_PREFIX = "charbert_tf_"  # marks the fields of config.json that transformers does not know
 # transformers' class for questions has another name for the same head, so ours goes as a tagger's.
 _HEAD_CLASSES = {"tagging": "ForTokenClassification", "answering": "ForTokenClassification"}
 
@@ -40,15 +40,17 @@ def has_character_cnn(tensors: Mapping[str, np.ndarray]) -> bool:
 def from_torch_layout(
     tensors: Mapping[str, np.ndarray], config: ModelConfig, source: str, num_labels: int | None = None
 ) -> dict[str, np.ndarray]:
-    """Our float32 weights. `classifier.*` is taken only if `num_labels` is given."""
+    """Our weights, in float32. `classifier.*` is imported only if `num_labels` is given."""
     prefix = next((p for p in _PREFIXES if any(name.startswith(p) for name in tensors)), "")
-    tensors = {name: value for name, value in tensors.items() if not name.endswith(_COUNTERS)}
-    if DECODER_BIAS in tensors:  # should the two differ, this is the one that PyTorch computes with
+    tensors = {name: value for name, value in tensors.items() if not name.endswith(_BUFFERS)}
+    if DECODER_BIAS in tensors:  # if the two differ, this is the one that PyTorch uses
         tensors[MLM_BIAS] = tensors.pop(DECODER_BIAS)
     if not config.reads_characters and _DECODER in tensors:
         decoder = tensors.pop(_DECODER)
         if not np.array_equal(decoder, tensors.get(f"{prefix}embeddings.word_embeddings.weight", decoder)):
-            log.warning("%s: the MLM head is left out, as %s is not tied to the embeddings", source, _DECODER)
+            log.warning(
+                "%s: the MLM head is dropped, since %s is not tied to the embeddings", source, _DECODER
+            )
             tensors = {name: value for name, value in tensors.items() if "cls.predictions." not in name}
 
     has_old_names = any(name.endswith("LayerNorm.gamma") for name in tensors)
@@ -91,18 +93,18 @@ def write_torch_folder(model: StoredModel, folder: Path) -> None:
         tensors[DECODER_BIAS] = tensors[MLM_BIAS]  # in an untied head, transformers looks for both
     with replacing(folder) as scratch:
         write_json(scratch / CONFIG_FILE, _config_fields(model))
-        write_json(scratch / foreign_files.TOKENIZER_CONFIG_FILE, _tokenizer_fields(model))
-        safetensors.numpy.save_file(tensors, scratch / foreign_files.SAFETENSORS_FILE, {"format": "pt"})
+        write_json(scratch / files.TOKENIZER_CONFIG_FILE, _tokenizer_fields(model))
+        safetensors.numpy.save_file(tensors, scratch / files.SAFETENSORS_FILE, {"format": "pt"})
         if model.mlm_vocabulary is not None:
-            write_vocabulary(scratch / foreign_files.MLM_VOCABULARY_FILE, model.mlm_vocabulary)
+            write_vocabulary(scratch / files.MLM_VOCABULARY_FILE, model.mlm_vocabulary)
         if model.wordpieces is not None:
-            write_vocabulary(scratch / foreign_files.WORDPIECES_FILE, model.wordpieces)
+            write_vocabulary(scratch / files.WORDPIECES_FILE, model.wordpieces)
 
 
 def _config_fields(model: StoredModel) -> dict[str, Any]:
     family = "CharacterBert" if model.config.reads_characters else "Bert"
-    fields = {"architectures": [family + _class_ending(model)], **config_to_foreign(model.config)}
-    fields |= {GRAFTED_FIELD: model.grafted, TRAINED_LENGTH_FIELD: model.trained_length}
+    fields = {"architectures": [family + _class_ending(model)], **config_to_bert_json(model.config)}
+    fields |= history_fields(model, OWN_FIELD_PREFIX)
     if model.mlm_vocabulary is not None:
         fields["mlm_vocab_size"] = len(model.mlm_vocabulary)
     if model.fine_tuned and model.is_fine_tuned:

@@ -1,4 +1,4 @@
-"""Google's TensorFlow 1 checkpoints, the form that BioBERT and BlueBERT come in."""
+"""Reads TensorFlow 1 checkpoints in the layout of Google's BERT, which BioBERT and BlueBERT use."""
 
 import dataclasses
 import re
@@ -21,7 +21,7 @@ _HEAD_NAMES = {
 
 
 def read_tf1_weights(prefix: Path, config: ModelConfig, source: str) -> dict[str, np.ndarray]:
-    """`prefix` is the path of the .index file without that ending."""
+    """`prefix` is the path of the .index file without that extension."""
     import tensorflow as tf
 
     try:
@@ -31,11 +31,11 @@ def read_tf1_weights(prefix: Path, config: ModelConfig, source: str) -> dict[str
     except (tf.errors.OpError, ValueError, IndexError, RuntimeError) as error:
         cause = str(error).partition("\n")[0]
         raise InputError(f"{prefix}: cut off, or not a TensorFlow checkpoint ({cause})") from None
-    table = [_in_tf1(entry) for entry in layout(config) if entry.part != "classifier_head"]
+    table = [_tf1_entry(entry) for entry in layout(config) if entry.part != "classifier_head"]
     return import_weights(tensors, table, config, source)
 
 
-def _in_tf1(entry: Entry) -> Entry:
+def _tf1_entry(entry: Entry) -> Entry:
     if entry.name in _HEAD_NAMES:  # these have PyTorch's axis order
         return dataclasses.replace(entry, name=_HEAD_NAMES[entry.name])
     scope = entry.name.rpartition(".")[0].replace("layer.", "layer_").replace(".", "/")

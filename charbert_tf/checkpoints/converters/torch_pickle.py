@@ -1,4 +1,4 @@
-"""Unpickles what torch.save wrote without running it: each allowed name stands for plain data."""
+"""Reads torch.save files without PyTorch and without running code: each allowed name maps to plain data."""
 
 import os
 import pickle
@@ -34,14 +34,14 @@ class ForbiddenNameError(pickle.UnpicklingError):
 
 
 class Storage(NamedTuple):
-    """A run of numbers that lies outside the pickle. Tensors may share one."""
+    """A flat array that is stored outside the pickle. Tensors may share one."""
 
     key: str
     dtype: np.dtype
 
 
 class View(NamedTuple):
-    """A tensor. The offset and strides count numbers, not bytes."""
+    """A tensor. The offset and strides count elements, not bytes."""
 
     storage: Storage
     offset: int
@@ -68,7 +68,7 @@ class TensorUnpickler(pickle.Unpickler):
         self.storages: dict[str, Storage] = {}
 
     def find_class(self, module: str, name: str) -> Any:
-        # A pickle can set attributes on what it is handed, so it gets functions made for it alone.
+        # A pickle can set attributes on the objects it is given, so each gets new functions of its own.
         match module, name:
             case "collections", "OrderedDict":
                 return lambda items=(): OrderedDict(items)

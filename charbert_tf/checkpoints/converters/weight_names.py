@@ -1,4 +1,4 @@
-"""The one table of our weights' names in the authors' and transformers' checkpoints."""
+"""Maps our weight paths to the tensor names of the authors and transformers, and imports by that table."""
 
 import logging
 import re
@@ -19,11 +19,11 @@ _POOLER = "backbone/pooler/"
 
 @dataclass(frozen=True)
 class Entry:
-    """One tensor of theirs. Those of the backbone are named without a prefix such as `bert.`."""
+    """One tensor of a PyTorch checkpoint. The backbone's are named without a prefix such as `bert.`."""
 
     name: str
     shape: tuple[int, ...]
-    paths: tuple[str, ...]  # our weights, which lie one after another along its first axis
+    paths: tuple[str, ...]  # our weights, which are concatenated along its first axis
     transposed: bool = False  # PyTorch has a kernel's axes in the reverse order
 
     @property
@@ -32,7 +32,7 @@ class Entry:
 
 
 def layout(config: ModelConfig, num_words: int = 0, num_labels: int = 0) -> list[Entry]:
-    """Every tensor that a model may have. `num_words` sizes a character model's MLM head."""
+    """Every tensor that a model may have. `num_words` is a character model's MLM vocabulary size."""
     return [
         *_backbone(config),
         *_masked_word_head(config, config.wordpiece_vocab_size or num_words),
@@ -104,7 +104,7 @@ def _norm(name: str, size: int, layer: str) -> Iterator[Entry]:
 def import_weights(
     tensors: Mapping[str, np.ndarray], table: Sequence[Entry], config: ModelConfig, source: str
 ) -> dict[str, np.ndarray]:
-    """The backbone must be whole, and so must each head that is there at all."""
+    """The backbone must be complete, and so must any head that is present."""
     present = [entry for entry in table if entry.name in tensors]
     parts = {"backbone", *(entry.part for entry in present)}
     has_pooler = any(entry.paths[0].startswith(_POOLER) for entry in present)
@@ -143,7 +143,7 @@ def _convert(entry: Entry, tensors: Mapping[str, np.ndarray], source: str) -> di
 
 
 def _new_pooler(config: ModelConfig) -> dict[str, np.ndarray]:
-    # Seeded, and by NumPy's frozen generator, so that a checkpoint always gives the same model.
+    # RandomState's stream never changes between NumPy versions, so a checkpoint always gives the same model.
     normal = np.random.RandomState(0).standard_normal((config.hidden_size, config.hidden_size))
     return {
         f"{_POOLER}kernel": (normal.clip(-2, 2) * config.initializer_range).astype(np.float32),

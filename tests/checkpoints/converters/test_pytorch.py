@@ -42,7 +42,7 @@ def test_a_cased_classifier_round_trips(samples, tmp_path, name, assert_same_mod
     assert json.loads((tmp_path / "out/config.json").read_text())["id2label"]["2"] == "effect"
 
 
-def test_a_graft_stays_one_and_keeps_its_length(samples, tmp_path):
+def test_grafted_and_trained_length_round_trip(samples, tmp_path):
     model = dataclasses.replace(open_model(str(samples / "character_bert")), grafted=True, trained_length=9)
     write_torch_folder(model, tmp_path / "out")
     again = open_model(str(tmp_path / "out"))

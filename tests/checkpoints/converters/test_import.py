@@ -37,7 +37,7 @@ def write_lines(path, lines):
         lambda name: name.replace("predictions.bias", "predictions.decoder.bias"),
     ],
 )
-def test_other_spellings_of_the_names(samples, rename, assert_same_model):
+def test_variants_of_the_tensor_names_are_accepted(samples, rename, assert_same_model):
     expected = open_model(str(samples / "bert"))
     rewrite(samples / "bert", lambda tensors: {rename(name): value for name, value in tensors.items()})
     assert_same_model(open_model(str(samples / "bert")), expected)
@@ -94,12 +94,12 @@ def test_another_architecture_is_refused(samples, edit_json, field, value):
 
 
 @pytest.mark.parametrize(
-    ("spoil", "message"),
+    ("damage", "message"),
     [(lambda data: data[:-5], "cut off"), (lambda _: b"version https://git-lfs.github.com/spec/v1\n", "LFS")],
 )
-def test_a_weights_file_that_is_not_all_there(samples, spoil, message):
+def test_an_incomplete_weights_file_is_refused(samples, damage, message):
     path = samples / "bert/model.safetensors"
-    path.write_bytes(spoil(path.read_bytes()))
+    path.write_bytes(damage(path.read_bytes()))
     with pytest.raises(InputError, match=f"model.safetensors: .*{message}"):
         open_model(str(samples / "bert"))
 
@@ -140,7 +140,7 @@ def test_casing_is_stated_or_else_inferred_with_a_notice(samples, caplog):
 
 
 @pytest.mark.parametrize("line", ["{}", "12 {}", "{}\n"])
-def test_the_forms_of_the_mlm_vocabulary(samples, line):
+def test_each_format_of_the_mlm_vocabulary_is_read(samples, line):
     words = ("the", "dose", "5", "µg", ".")
     write_lines(samples / "character_bert/mlm_vocab.txt", map(line.format, words))
     model = open_model(str(samples / "character_bert"))

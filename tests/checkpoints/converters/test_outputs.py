@@ -1,4 +1,4 @@
-"""Imported models compute what they computed in PyTorch."""
+"""Imported models give the same outputs as in PyTorch."""
 
 import numpy as np
 import pytest
