@@ -55,6 +55,11 @@ def test_pairs_and_missed_relations(folder, files):
     assert splits.labels == ("CPR:3", "CPR:4", "CPR:5", "CPR:6", "CPR:9", "false")
 
 
+def test_a_damaged_archive_beside_the_corpus_is_skipped(folder, caplog):
+    assert chemprot.read(folder({"backup.zip": ZIP_OF_ZIPS[:500], **CORPUS})).test == EXAMPLES
+    assert "backup.zip: not a readable archive" in caplog.text
+
+
 def test_the_zip_of_zips_has_a_size_limit(folder, tmp_path, monkeypatch):
     settings = folder({"a.zip": ZIP_OF_ZIPS}, data_dir=str(tmp_path / "data/a.zip"))
     assert chemprot.read(settings).test == EXAMPLES

@@ -37,6 +37,12 @@ def test_the_release_is_read_and_a_note_is_held_out(folder, files, caplog):
     assert "without a .con file left out: 1" in caplog.text
 
 
+def test_a_damaged_archive_beside_the_notes_is_skipped(folder, files, caplog):
+    expected = i2b2.read(folder(files))
+    assert i2b2.read(folder({"backup.tar.gz": b"\x1f\x8b cut off"})) == expected
+    assert "backup.tar.gz: not a readable archive" in caplog.text
+
+
 def test_the_archives_agree_with_their_folders(folder, files):
     settings = folder(files)
     expected = i2b2.read(settings)
