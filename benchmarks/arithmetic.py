@@ -10,7 +10,7 @@ from benchmarks.measuring import seconds
 
 _OPERATIONS_IN_TRAINING = 6  # a multiply and an add, forward and for each of two gradients
 _MATMUL_SHAPE = (4096, 768, 3072)  # a base-size feed-forward layer on 32 x 128 words
-_MATMULS_A_TURN = 4
+_MATMULS_PER_TRIAL = 4
 
 
 def training_operations(network: keras.Layer, inputs: dict[str, Any]) -> float:
@@ -25,27 +25,27 @@ def training_operations(network: keras.Layer, inputs: dict[str, Any]) -> float:
         products += words * windows * config.character_embeddings_dim
         products += words * features * (2 * features * config.num_highway_layers + hidden)
 
-    reads = inputs["read_columns"].shape[1] if "read_columns" in inputs else width
+    outputs = inputs["output_columns"].shape[1] if "output_columns" in inputs else width
     layers = config.num_hidden_layers
-    asking = rows * (width * (layers - 1) + reads)
+    queries = rows * (width * (layers - 1) + outputs)
     products += rows * width * layers * 2 * hidden**2  # keys and values
-    products += asking * 2 * hidden * (hidden + width + config.intermediate_size)
-    if "target_reads" in inputs:
+    products += queries * 2 * hidden * (hidden + width + config.intermediate_size)
+    if "masked_indices" in inputs:
         sample, head = inputs.get("sample"), network.masked_word_head
         scored = len(sample["candidate_ids"]) if sample else head.vocabulary_size
-        products += len(inputs["target_reads"]) * hidden * (hidden + scored)
+        products += len(inputs["masked_indices"]) * hidden * (hidden + scored)
     return float(_OPERATIONS_IN_TRAINING * products)
 
 
 def matmul_rate(precision: str) -> float:
-    """Operations a second, at best: a slow turn would flatter us."""
+    """Operations a second, at best: a slow trial would flatter us."""
     rows, inner, columns = _MATMUL_SHAPE
     left, right = (tf.cast(tf.random.normal(shape), precision) for shape in ((rows, inner), (inner, columns)))
 
-    def turn() -> None:
-        for _ in range(_MATMULS_A_TURN):
+    def trial() -> None:
+        for _ in range(_MATMULS_PER_TRIAL):
             product = tf.matmul(left, right)
         float(product[0, 0])  # waits for a GPU
 
-    turn()
-    return 2 * math.prod(_MATMUL_SHAPE) * _MATMULS_A_TURN / min(seconds(turn) for _ in range(5))
+    trial()
+    return 2 * math.prod(_MATMUL_SHAPE) * _MATMULS_PER_TRIAL / min(seconds(trial) for _ in range(5))

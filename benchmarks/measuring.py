@@ -1,4 +1,4 @@
-"""Runs each contestant in a process of its own, so that its start-up and its memory are its own too."""
+"""Runs each system in a process of its own, so that its start-up time and memory can be measured."""
 
 import importlib
 import importlib.util
@@ -14,27 +14,27 @@ from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from benchmarks.work import DdiWork
+from benchmarks.workloads import DdiWorkload
 from charbert_tf.errors import InputError
 from charbert_tf.startup import start_tensorflow
 
 T = TypeVar("T")
 
-_MICRO_BATCHES_AN_UPDATE = 8
+_MICRO_BATCHES_PER_UPDATE = 8
 _ON_ONE_CORE = ("prepare_corpus", "tokenize")
 
 
 @dataclass
 class Timing:
-    turns: list[tuple[float, float]]  # the words and seconds of each
-    warm_at: float  # when the warm-up turn ended, by time.time()
-    figures: dict[str, float] = field(default_factory=dict)  # whatever else the contestant measured
+    trials: list[tuple[float, float]]  # the words and seconds of each
+    warm_at: float  # when the warm-up trial ended, by time.time()
+    metrics: dict[str, float] = field(default_factory=dict)  # whatever else the system measured
     start_up: float = 0.0  # seconds from starting its process to `warm_at`
     memory: float = 0.0  # its peak, in GB
 
     @property
     def rates(self) -> list[float]:
-        return [words / spent for words, spent in self.turns]
+        return [words / spent for words, spent in self.trials]
 
     @property
     def rate(self) -> float:
@@ -47,42 +47,47 @@ def seconds(function: Callable[..., Any], *arguments: Any) -> float:
     return time.perf_counter() - start
 
 
-def take_turns(turn: Callable[[T], Any], work: Iterable[T], words: Iterable[float]) -> Timing:
-    """The first piece of `work` is the warm-up. `words` has each piece's size."""
-    pieces = iter(zip(work, words, strict=True))
-    turn(next(pieces)[0])
+def time_trials(trial: Callable[[T], Any], workload: Iterable[T], words: Iterable[float]) -> Timing:
+    """The first piece of `workload` is the warm-up. `words` has each piece's size."""
+    pieces = iter(zip(workload, words, strict=True))
+    trial(next(pieces)[0])
     warm_at = time.time()
-    return Timing([(size, seconds(turn, piece)) for piece, size in pieces], warm_at)
+    return Timing([(size, seconds(trial, piece)) for piece, size in pieces], warm_at)
 
 
 def pretraining_timing(
-    micro_batch: Callable[[int], float], update: Callable[[], Any], turns: int, an_update: float | None = None
+    micro_batch: Callable[[int], float],
+    update: Callable[[], Any],
+    trials: int,
+    update_seconds: float | None = None,
 ) -> Timing:
-    """`micro_batch` takes a turn's number and gives its words. Each is charged its share of an update.
+    """`micro_batch` takes a trial's number and gives its words. Each is charged its share of an update.
 
-    An update takes as long at any shape of batch, so it is not timed again if `an_update` is known.
+    An update takes as long at any shape of batch, so it is not timed again if `update_seconds` is known.
     """
     micro_batch(0)
-    if an_update is None:
+    if update_seconds is None:
         update()
     warm_at, done, update_times = time.time(), [], []
-    for turn in range(1, turns):
+    for trial in range(1, trials):
         start = time.perf_counter()
-        done.append((micro_batch(turn), time.perf_counter() - start))
-        update_times.append(an_update or seconds(update))
-    an_update = statistics.median(update_times)
-    figures = {"micro-batch s": statistics.median(spent for _, spent in done), "update s": an_update}
+        done.append((micro_batch(trial), time.perf_counter() - start))
+        update_times.append(update_seconds or seconds(update))
+    update_seconds = statistics.median(update_times)
+    metrics = {"micro-batch s": statistics.median(spent for _, spent in done), "update s": update_seconds}
     return Timing(
-        [(words, spent + an_update / _MICRO_BATCHES_AN_UPDATE) for words, spent in done], warm_at, figures
+        [(words, spent + update_seconds / _MICRO_BATCHES_PER_UPDATE) for words, spent in done],
+        warm_at,
+        metrics,
     )
 
 
-def time_predictions(predict: Callable[[list[str]], Any], work: DdiWork) -> Timing:
-    """The warm-up is a few sentences, so the turns begin with a cache that is all but empty."""
-    timing = take_turns(predict, work.texts, work.words)
-    predict(work.texts[0][:1])
-    timing.figures["one sentence ms"] = 1000 * statistics.median(
-        seconds(predict, [text]) for text in work.texts[0]
+def time_predictions(predict: Callable[[list[str]], Any], workload: DdiWorkload) -> Timing:
+    """The warm-up is a few sentences, so the trials begin with a cache that is all but empty."""
+    timing = time_trials(predict, workload.texts, workload.words)
+    predict(workload.texts[0][:1])
+    timing.metrics["one sentence ms"] = 1000 * statistics.median(
+        seconds(predict, [text]) for text in workload.texts[0]
     )
     return timing
 
@@ -92,7 +97,7 @@ def require_bench_extra() -> None:
         raise InputError("this benchmark needs PyTorch and transformers: pip install -e '.[bench]'")
 
 
-def apart(name: str, *arguments: Any) -> Any:
+def in_subprocess(name: str, *arguments: Any) -> Any:
     """Calls "module.function" of this package in a new process. Only that one imports a framework."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         try:
@@ -105,7 +110,7 @@ def _call(name: str, arguments: tuple[Any, ...], started_at: float) -> Any:
     module, function = name.split(".")
     if function in _ON_ONE_CORE and hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
-    if module != "rivals":
+    if module != "baselines":
         start_tensorflow()
     result = getattr(importlib.import_module(f"benchmarks.{module}"), function)(*arguments)
     if isinstance(result, Timing):

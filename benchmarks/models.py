@@ -1,21 +1,21 @@
-"""Our contestants' models. Their weights are random, which takes the same arithmetic."""
+"""Our systems' models. Their weights are random, which takes the same arithmetic."""
 
 import dataclasses
 
-from benchmarks.work import DdiWork, Work
+from benchmarks.workloads import DdiWorkload, Workload
 from charbert_tf.checkpoints.folder import HeadConfig, StoredModel
 from charbert_tf.modeling.config import ModelConfig
-from charbert_tf.settings.task_table import TASKS
+from charbert_tf.tasks.table import TASKS
 
 
-def encoder(work: Work, contestant: str) -> StoredModel:
-    config = ModelConfig(**work.config)
-    if contestant != "wordpiece":
+def encoder(workload: Workload, system: str) -> StoredModel:
+    config = ModelConfig(**workload.config)
+    if system != "wordpiece":
         return StoredModel(config, {}, do_lower_case=True)
-    config = dataclasses.replace(config, wordpiece_vocab_size=len(work.wordpieces))
-    return StoredModel(config, {}, do_lower_case=True, wordpieces=work.wordpieces)
+    config = dataclasses.replace(config, wordpiece_vocab_size=len(workload.wordpieces))
+    return StoredModel(config, {}, do_lower_case=True, wordpieces=workload.wordpieces)
 
 
-def classifier(work: DdiWork, contestant: str, max_seq_length: int) -> StoredModel:
-    head = HeadConfig("ddi", work.labels, max_seq_length, TASKS["ddi"].markers)
-    return dataclasses.replace(encoder(work, contestant), fine_tuned=head)
+def classifier(workload: DdiWorkload, system: str, max_seq_length: int) -> StoredModel:
+    head = HeadConfig("ddi", workload.labels, max_seq_length, TASKS["ddi"].markers)
+    return dataclasses.replace(encoder(workload, system), fine_tuned=head)

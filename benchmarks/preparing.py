@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from benchmarks.measuring import Timing, take_turns
+from benchmarks.measuring import Timing, time_trials
 from benchmarks.settings import BenchmarkSettings
 from charbert_tf.data.sample import SAMPLE_DIR
 from charbert_tf.settings.data import PrepareSettings
@@ -12,7 +12,7 @@ from data_prep.prepare import prepare
 def prepare_corpus(settings: BenchmarkSettings, scratch: Path, words: int) -> Timing:
     corpora = [SAMPLE_DIR / "corpus.txt"] + [settings.corpus] * settings.repeats  # the toy warms up
     runs = [
-        PrepareSettings(input_file=(str(corpus),), output_dir=str(scratch / str(turn)), num_workers=1)
-        for turn, corpus in enumerate(corpora)
+        PrepareSettings(input_file=(str(corpus),), output_dir=str(scratch / str(trial)), num_workers=1)
+        for trial, corpus in enumerate(corpora)
     ]
-    return take_turns(prepare, runs, [words] * len(runs))
+    return time_trials(prepare, runs, [words] * len(runs))

@@ -9,10 +9,10 @@ from charbert_tf.settings.base import REQUIRED, Settings, setting
 @dataclass(frozen=True, kw_only=True)
 class BenchmarkSettings(Settings):
     data_dir: str = setting(REQUIRED, "The folder that holds corpus/biomedical.jsonl.gz and ddi/.")
-    model: str = setting("base", "The size of every contestant: tiny, small, base or a JSON file.")
+    model: str = setting("base", "The size of every system: tiny, small, base or a JSON file.")
     vocab_file: str | None = setting(None, "The wordpieces (bert-base-uncased's, from the Hub).")
-    repeats: int = setting(2, "Timed turns for each contestant, after one to warm up.", at_least=1)
-    only: tuple[str, ...] = setting((), "Run just these contestants, by their names in the table.")
+    repeats: int = setting(2, "Timed trials for each system, after one to warm up.", at_least=1)
+    only: tuple[str, ...] = setting((), "Run just these systems, by their names in the table.")
     random_seed: int = setting(12345, "Picks the text.", at_least=0, below=2**31)
 
     @property

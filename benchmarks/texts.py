@@ -1,4 +1,4 @@
-"""Makes each benchmark's work from the real data. A word is a word of our tokenizer, for everyone."""
+"""Makes each benchmark's workload from the real data. Words are counted by our tokenizer, for every system."""
 
 import dataclasses
 import itertools
@@ -11,7 +11,7 @@ from typing import Any
 import tensorflow as tf
 
 from benchmarks.settings import BenchmarkSettings
-from benchmarks.work import DdiWork, PretrainingWork
+from benchmarks.workloads import DdiWorkload, PretrainingWorkload
 from charbert_tf.batching.sequences import NUM_SPECIAL_TOKENS, truncate
 from charbert_tf.checkpoints.configs import read_size
 from charbert_tf.checkpoints.hub import fetch
@@ -25,20 +25,22 @@ from charbert_tf.pretraining import records
 from charbert_tf.pretraining.masking import apply_masks
 from charbert_tf.pretraining.records import shuffled_batches
 from charbert_tf.settings.data import CorpusSettings, PrepareSettings
-from charbert_tf.settings.task_table import TASKS
+from charbert_tf.tasks.table import TASKS
 from charbert_tf.text.tokenizer import WordPieceTokenizer, WordTokenizer
 from charbert_tf.text.vocabulary import Vocabulary, read_vocabulary
 from data_prep.corpus import read_documents
 from data_prep.prepare import prepare
 
 _BERT = "google-bert/bert-base-uncased"
-_DOCUMENTS_PREPARED = 500  # spread over the corpus, and far more than the turns draw on
+_DOCUMENTS_PREPARED = 500  # spread over the corpus, and far more than the trials draw on
 _TRAINING_BATCH = 32
-_PREDICTED_A_TURN = 256
+_PREDICTED_PER_TRIAL = 256
 _PREDICTED_TO_WARM_UP = 8
 
 
-def for_pretraining(settings: BenchmarkSettings, folder: Path, examples: int, length: int) -> PretrainingWork:
+def for_pretraining(
+    settings: BenchmarkSettings, folder: Path, examples: int, length: int
+) -> PretrainingWorkload:
     vocab_file, sample = _vocab_file(settings), folder / "sample.jsonl"
     lines = [line for _, line in read_lines(settings.corpus)]
     write_text(sample, "\n".join(lines[:: max(1, len(lines) // _DOCUMENTS_PREPARED)]))
@@ -73,32 +75,32 @@ def for_pretraining(settings: BenchmarkSettings, folder: Path, examples: int, le
         )
     share = ours.counts["words"] / theirs.counts["words"]
     words = [share * sum(map(len, batch["input_ids"])) for batch in batches]
-    return PretrainingWork(
+    return PretrainingWorkload(
         _config(settings), wordpieces, words, folder, examples, share, settings.random_seed, batches
     )
 
 
-def for_finetuning(settings: BenchmarkSettings) -> DdiWork:
-    """Each text is cut to what we read of it by default, and then everyone reads that whole."""
+def for_finetuning(settings: BenchmarkSettings) -> DdiWorkload:
+    """Each text is cut to what we read of it by default, and then every system reads all of it."""
     data, tokenizer, task = _read_ddi(settings), WordTokenizer(lower_case=True), TASKS["ddi"]
     markers = tokenizer(tf.constant(task.markers)).to_list()
 
     def cut(examples: Sequence[Example]) -> list[Example]:
         words = tokenizer(tf.constant([example.text for example in examples]))
-        kept = truncate(words, task.max_seq_length - NUM_SPECIAL_TOKENS, markers).to_list()
+        kept = truncate(words, task.task_class.default_max_seq_length - NUM_SPECIAL_TOKENS, markers).to_list()
         return [
             dataclasses.replace(example, text=b" ".join(row).decode())
             for example, row in zip(examples, kept, strict=True)
         ]
 
-    turns = _sample(data.train, [_TRAINING_BATCH] * (settings.repeats + 1), settings)
-    return _ddi_work([cut(turn) for turn in turns], data, settings)
+    trials = _sample(data.train, [_TRAINING_BATCH] * (settings.repeats + 1), settings)
+    return _ddi_workload([cut(trial) for trial in trials], data, settings)
 
 
-def for_predicting(settings: BenchmarkSettings) -> DdiWork:
+def for_predicting(settings: BenchmarkSettings) -> DdiWorkload:
     data = _read_ddi(settings)
-    sizes = [_PREDICTED_TO_WARM_UP] + [_PREDICTED_A_TURN] * settings.repeats
-    return _ddi_work(_sample(data.test, sizes, settings), data, settings)
+    sizes = [_PREDICTED_TO_WARM_UP] + [_PREDICTED_PER_TRIAL] * settings.repeats
+    return _ddi_workload(_sample(data.test, sizes, settings), data, settings)
 
 
 def of_corpus(settings: BenchmarkSettings) -> tuple[list[str], int]:
@@ -121,15 +123,15 @@ def _sample(examples: list[Example], sizes: list[int], settings: BenchmarkSettin
     return [list(itertools.islice(shuffled, size)) for size in sizes]
 
 
-def _ddi_work(turns: list[list[Example]], data: Splits, settings: BenchmarkSettings) -> DdiWork:
+def _ddi_workload(trials: list[list[Example]], data: Splits, settings: BenchmarkSettings) -> DdiWorkload:
     wordpieces = read_vocabulary(_vocab_file(settings))
-    texts = [[example.text for example in turn] for turn in turns]
-    words = [float(tf.size(WordTokenizer(lower_case=True)(tf.constant(turn)).values)) for turn in texts]
+    texts = [[example.text for example in trial] for trial in trials]
+    words = [float(tf.size(WordTokenizer(lower_case=True)(tf.constant(trial)).values)) for trial in texts]
     pieces = WordPieceTokenizer(True, wordpieces)(tf.constant(list(itertools.chain(*texts)))).row_lengths()
     config = _config(settings)
     longest = min(int(tf.reduce_max(pieces)) + NUM_SPECIAL_TOKENS, config["max_position_embeddings"])
-    targets = [[example.label or "" for example in turn] for turn in turns]
-    return DdiWork(config, wordpieces, words, data.labels, texts, targets, longest)
+    targets = [[example.label or "" for example in trial] for trial in trials]
+    return DdiWorkload(config, wordpieces, words, data.labels, texts, targets, longest)
 
 
 def _config(settings: BenchmarkSettings) -> dict[str, Any]:

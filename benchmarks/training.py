@@ -1,4 +1,4 @@
-"""Times our own training, through the feed and the updater that a real run uses."""
+"""Times our own training, with the input pipeline and the train step that a real run uses."""
 
 import dataclasses
 from collections.abc import Iterator
@@ -9,15 +9,16 @@ import tensorflow as tf
 
 from benchmarks import models
 from benchmarks.arithmetic import matmul_rate, training_operations
-from benchmarks.measuring import Timing, pretraining_timing, seconds, take_turns
-from benchmarks.work import DdiWork, PretrainingWork
+from benchmarks.measuring import Timing, pretraining_timing, seconds, time_trials
+from benchmarks.workloads import DdiWorkload, PretrainingWorkload
 from charbert_tf.batching.batches import Layout
 from charbert_tf.data.examples import Example, Splits
 from charbert_tf.finetuning.objective import FineTuningObjective
 from charbert_tf.pretraining.objective import PretrainingObjective
 from charbert_tf.pretraining.records import Prepared, open_prepared
-from charbert_tf.settings.task_table import TASKS
-from charbert_tf.settings.training import FinetuneSettings, PretrainSettings
+from charbert_tf.settings.data import MaskingSettings
+from charbert_tf.settings.training import PretrainSettings
+from charbert_tf.tasks.table import TASKS
 from charbert_tf.training.devices import Hardware, find_hardware
 from charbert_tf.training.input_pipeline import InputPipeline
 from charbert_tf.training.objective import Objective
@@ -29,73 +30,77 @@ _RATE = 1e-5
 _BATCHES_FED = 50
 
 
-def pretrain(work: PretrainingWork, contestant: str) -> Timing:
-    is_wordpiece = contestant == "wordpiece"
-    settings = PretrainSettings(
-        input_file="",
-        output_dir="",
-        train_batch_size=work.examples,
-        random_seed=work.random_seed,
-        num_devices=1,
-    )
-    if contestant == "plain":
-        settings = dataclasses.replace(settings, num_sampled_words=0)
-    data = open_prepared(work.records / ("wordpiece" if is_wordpiece else "ours"))
-    hardware = find_hardware(settings)
+def pretrain(workload: PretrainingWorkload, system: str) -> Timing:
+    is_wordpiece = system == "wordpiece"
+    data = open_prepared(workload.records / ("wordpiece" if is_wordpiece else "ours"))
+    made_with, hardware = data.manifest.settings, find_hardware(num_devices=1)
     with hardware.building(0):
-        task = PretrainingObjective(
-            models.encoder(work, contestant), data if is_wordpiece else _widened(data), settings
+        objective = PretrainingObjective(
+            models.encoder(workload, system),
+            data if is_wordpiece else _widened(data),
+            MaskingSettings().masking(made_with["max_seq_length"], made_with),
+            batch_size=workload.examples,
+            seed=workload.random_seed,
+            num_sampled_words=0 if system == "plain" else PretrainSettings.num_sampled_words,
         )
-    updater, turns = TrainStep(task, Lamb(), hardware, 1, 0), len(work.words)
-    iterator = _feed(task, hardware, contestant, turns)
+    train_step, trials = TrainStep(objective, Lamb(), hardware, 1, 0), len(workload.words)
+    iterator = _iterator(objective, hardware, system, trials)
     # The gradients are summed, as they are on the way to a real update.
-    sums = [tf.Variable(tf.zeros(weight.shape)) for weight in task.network.trainable_variables]
+    sums = [tf.Variable(tf.zeros(weight.shape)) for weight in objective.network.trainable_variables]
 
     @tf.function
     def micro_batch(step: tf.Tensor) -> tf.Tensor:
-        gradients, figures = updater.accumulate(iterator, step)
+        gradients, metrics = train_step.accumulate(iterator, step)
         with tf.control_dependencies([s.assign_add(g) for s, g in zip(sums, gradients, strict=True)]):
-            return tf.identity(figures["words"])
+            return tf.identity(metrics["words"])
 
     @tf.function
     def update() -> tf.Tensor:
-        return updater.apply([total.read_value() for total in sums], {}, tf.constant(_RATE))["gradient_norm"]
+        return train_step.apply([total.read_value() for total in sums], {}, tf.constant(_RATE))[
+            "gradient_norm"
+        ]
 
-    share = work.words_a_piece if is_wordpiece else 1
+    share = workload.words_per_piece if is_wordpiece else 1
     timing = pretraining_timing(
-        lambda turn: share * float(micro_batch(tf.constant(turn, tf.int64))),
+        lambda trial: share * float(micro_batch(tf.constant(trial, tf.int64))),
         lambda: float(update()),
-        turns,
-        work.update_seconds.get(contestant),
+        trials,
+        workload.update_seconds.get(system),
     )
-    if contestant == "ours":
-        timing.figures["input s"] = _input_seconds(_feed(task, hardware, contestant, _BATCHES_FED))
-    return _with_efficiency(timing, task, hardware, contestant)
+    if system == "ours":
+        timing.metrics["input s"] = _input_seconds(_iterator(objective, hardware, system, _BATCHES_FED))
+    return _with_efficiency(timing, objective, hardware, system)
 
 
-def finetune(work: DdiWork, contestant: str) -> Timing:
-    size, turns = len(work.texts[0]), len(work.texts)
-    settings = FinetuneSettings(task="ddi", train_batch_size=size, num_devices=1)
+def finetune(workload: DdiWorkload, system: str) -> Timing:
+    size, trials = len(workload.texts[0]), len(workload.texts)
     examples = [
         Example("", text, label)
-        for texts, labels in zip(work.texts, work.targets, strict=True)
+        for texts, labels in zip(workload.texts, workload.targets, strict=True)
         for text, label in zip(texts, labels, strict=True)
     ]
-    in_words = min(TASKS["ddi"].max_seq_length, work.config["max_position_embeddings"])
-    length = work.longest if contestant == "wordpiece" else in_words
-    hardware = find_hardware(settings)
+    in_words = min(TASKS["ddi"].task_class.default_max_seq_length, workload.config["max_position_embeddings"])
+    length = workload.longest if system == "wordpiece" else in_words
+    hardware = find_hardware(num_devices=1)
     with hardware.building(0):
-        task = _InOrder(models.classifier(work, contestant, length), Splits(examples, [], []), settings)
-    updater, iterator = TrainStep(task, AdamW(), hardware, 1, 0), _feed(task, hardware, contestant, turns)
-    timing = take_turns(lambda step: float(updater(iterator, step, _RATE)["loss"]), range(turns), work.words)
-    return _with_efficiency(timing, task, hardware, contestant)
+        objective = _InOrder(
+            models.classifier(workload, system, length), Splits(examples, [], []), batch_size=size, seed=0
+        )
+    train_step, iterator = (
+        TrainStep(objective, AdamW(), hardware, 1, 0),
+        _iterator(objective, hardware, system, trials),
+    )
+    timing = time_trials(
+        lambda step: float(train_step(iterator, step, _RATE)["loss"]), range(trials), workload.words
+    )
+    return _with_efficiency(timing, objective, hardware, system)
 
 
 class _InOrder(FineTuningObjective):
-    """The examples are shuffled already, and alike for every contestant."""
+    """The examples are shuffled already, and alike for every system."""
 
     def draw(self, first_step: int) -> Iterator[np.ndarray]:
-        return iter(np.arange(self._copy_sizes[0]).reshape(self.steps_an_epoch, -1))
+        return iter(np.arange(self._copy_sizes[0]).reshape(self.steps_per_epoch, -1))
 
 
 def _widened(data: Prepared) -> Prepared:
@@ -105,9 +110,9 @@ def _widened(data: Prepared) -> Prepared:
     return dataclasses.replace(data, vocabulary=vocabulary, frequencies=data.frequencies + [0] * more)
 
 
-def _feed(task: Objective, hardware: Hardware, contestant: str, turns: int) -> Any:
-    layout = Layout(contestant != "plain", task.max_seq_length if hardware.xla else None)
-    return InputPipeline(task, hardware.strategy, 1, layout, range(turns)).iterator
+def _iterator(objective: Objective, hardware: Hardware, system: str, trials: int) -> Any:
+    layout = Layout(system != "plain", objective.max_seq_length if hardware.xla else None)
+    return InputPipeline(objective, hardware.strategy, 1, layout, range(trials)).iterator
 
 
 def _input_seconds(iterator: Any) -> float:
@@ -115,14 +120,16 @@ def _input_seconds(iterator: Any) -> float:
     return seconds(list, iterator) / _BATCHES_FED
 
 
-def _with_efficiency(timing: Timing, task: Objective, hardware: Hardware, contestant: str) -> Timing:
+def _with_efficiency(timing: Timing, objective: Objective, hardware: Hardware, system: str) -> Timing:
     """The same batches are made again, to be counted."""
-    if contestant != "wordpiece":
-        _, *batches = _feed(task, hardware, contestant, len(timing.turns) + 1)
-        counted = np.array([training_operations(task.network, batch["inputs"]) / 1e9 for batch in batches])
-        words, spent = np.transpose(timing.turns)
-        timing.figures["GFLOP a word"] = float(np.median(counted / words))
-        timing.figures["GFLOP/s"] = float(np.median(counted / spent))
-    if contestant == "ours":
-        timing.figures["matmul GFLOP/s"] = matmul_rate(hardware.precision) / 1e9
+    if system != "wordpiece":
+        _, *batches = _iterator(objective, hardware, system, len(timing.trials) + 1)
+        counted = np.array(
+            [training_operations(objective.network, batch["inputs"]) / 1e9 for batch in batches]
+        )
+        words, spent = np.transpose(timing.trials)
+        timing.metrics["GFLOP a word"] = float(np.median(counted / words))
+        timing.metrics["GFLOP/s"] = float(np.median(counted / spent))
+    if system == "ours":
+        timing.metrics["matmul GFLOP/s"] = matmul_rate(hardware.precision) / 1e9
     return timing

@@ -31,5 +31,5 @@ def __dir__() -> list[str]:
     return __all__
 
 
-# Whichever of the two a program imports first, Keras can then load a `.keras` file that holds a backbone.
-wrapt.register_post_import_hook(lambda _: importlib.import_module(f"{__name__}.modeling.backbone"), "keras")
+# Registers our backbones once Keras is imported, so that it can load a `.keras` file that contains one.
+wrapt.register_post_import_hook(lambda _: importlib.import_module(f"{__name__}.modeling.encoders"), "keras")

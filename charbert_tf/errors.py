@@ -1,17 +1,25 @@
-"""The one exception that stands for a user's mistake, and the hint for a mistyped name."""
+"""The exception for a user's mistake, and helpers for its message."""
 
 import difflib
 from collections.abc import Iterable
+from typing import Any
 
 
 class InputError(ValueError):
-    """A file, flag or argument cannot be used. The message names it, the cause and, if known, the cure.
+    """A file, flag or argument cannot be used. The message names it, the cause and, if known, the fix.
 
     Commands print the message without a traceback.
     """
 
 
 def suggestion(word: str, known: Iterable[str], prefix: str = "", otherwise: str = "; see --help") -> str:
-    """The end of a message."""
+    """The end of a message about a mistyped `word`."""
     close = difflib.get_close_matches(word, list(known), n=1)
     return f"; did you mean {prefix}{close[0]}?" if close else otherwise
+
+
+def differences(stored: dict[str, Any], now: dict[str, Any]) -> list[str]:
+    """Describes each flag that has changed. One that `stored` lacks is newer than it, and is left out."""
+    return [
+        f"--{name} was {was}, now {now[name]}" for name, was in stored.items() if now.get(name, was) != was
+    ]

@@ -41,7 +41,7 @@ class Progress:
             self._bar.stop()
 
     @property
-    def words_a_second(self) -> float:
+    def words_per_second(self) -> float:
         return (
             self._words / (time.monotonic() - self._timed_from[0])
             if self._words and self._timed_from
@@ -58,7 +58,7 @@ class Progress:
             self._words += words
             began, done_then = self._timed_from
             if self._words:
-                parts.append(f"{self.words_a_second:,.0f} words/s")
+                parts.append(f"{self.words_per_second:,.0f} words/s")
             if self._total:
                 left = (now - began) * (self._total - self._done) / (self._done - done_then)
                 parts.append(f"{datetime.timedelta(seconds=round(left))} left")

@@ -32,13 +32,13 @@ def start_tensorflow(use_gpus: bool = True, threads: int | None = None) -> None:
 
 
 def import_tensorflow_quietly() -> None:
-    """For a user's program, of which it changes no setting. Any TF_CPP_MIN_LOG_LEVEL overrules it."""
+    """For a user's program, so it changes no setting. Any TF_CPP_MIN_LOG_LEVEL overrules it."""
     if "tensorflow" in sys.modules or "TF_CPP_MIN_LOG_LEVEL" in os.environ:
         return
     with _native_messages_hidden():
         import tensorflow as tf
 
-        tf.config.list_physical_devices()  # which without a GPU logs an error
+        tf.config.list_physical_devices()  # without a GPU, the first call logs an error
 
 
 @contextlib.contextmanager
@@ -55,9 +55,10 @@ def _native_messages_hidden() -> Iterator[None]:
 
 
 def keep_freed_memory() -> None:
-    """glibc hands each large tensor back to the kernel, and a step spends half its time faulting pages in.
+    """By default glibc returns each large tensor to the kernel.
 
-    Only the main arena can be told not to. Any MALLOC_ variable in the environment overrules this.
+    A step then spends half its time on page faults. Only the main arena can be told to keep its memory.
+    Any MALLOC_ variable in the environment overrules this.
     """
     if platform.libc_ver()[0] != "glibc" or any(name.startswith("MALLOC_") for name in os.environ):
         return

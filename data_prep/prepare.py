@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from charbert_tf.errors import InputError
+from charbert_tf.errors import InputError, differences
 from charbert_tf.io.paths import GfilePath, as_path, remove_tree
 from charbert_tf.io.writing import locked, mend, write_json
 from charbert_tf.pretraining.records import (
@@ -20,7 +20,6 @@ from charbert_tf.pretraining.records import (
     Manifest,
     open_prepared,
 )
-from charbert_tf.settings.base import differences
 from charbert_tf.settings.data import PrepareSettings
 from charbert_tf.text.tokenizer import WordPieceTokenizer
 from charbert_tf.text.vocabulary import read_vocabulary, vocabulary_hash, write_vocabulary

@@ -1,1 +1,1 @@
-"""Examples -> batches: the record schema, masking, packing and the word table."""
+"""Tokens -> batches: truncation, sliding windows, packing, the word table and its cache."""

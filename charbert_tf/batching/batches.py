@@ -1,25 +1,27 @@
-"""Ragged tokens -> the tensors that the backbone reads. Training, prediction and the export share it."""
+"""Ragged tokens -> the backbone's input tensors, for training, prediction and the export alike."""
 
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import tensorflow as tf
 
 from charbert_tf.batching.packing import pack, round_up
-from charbert_tf.batching.word_cache import FrozenWords, WordCache
+from charbert_tf.batching.word_cache import FrozenFeatures, WordCache
 from charbert_tf.batching.word_table import word_table
 from charbert_tf.modeling.config import ModelConfig
 from charbert_tf.text.characters import MAX_WORD_WIDTH, character_ids
 from charbert_tf.text.vocabulary import Vocabulary
 
-KnownWords = WordCache | FrozenWords  # they answer for the CNN, or for most of it
+Examples: TypeAlias = dict[str, tf.Tensor | tf.RaggedTensor]  # features by name, with a row per example
+CachedWords = WordCache | FrozenFeatures  # stored outputs of the CNN, or of all of it but the projection
 
 
 @dataclass(frozen=True)
 class Layout:
     """How a batch is laid out. No choice here changes what the model computes."""
 
-    fast: bool = True  # or the plain path: a row an example, and every word spelt out in full
-    fixed_width: int | None = None  # XLA compiles once a shape: fix the width, and round the other sizes up
+    fast: bool = True  # False is the plain path: one row per example, and 50 character ids per word
+    fixed_width: int | None = None  # XLA compiles per shape, so fix the width and round the other sizes up
 
 
 @dataclass(frozen=True)
@@ -27,19 +29,19 @@ class Batcher:
     config: ModelConfig
     wordpieces: Vocabulary | None = None
     layout: Layout = Layout()
-    known: KnownWords | None = None
+    cached: CachedWords | None = None
 
     def __call__(
         self,
         tokens: tf.RaggedTensor,
         segment_ids: tf.RaggedTensor | None = None,
         targets: tf.RaggedTensor | None = None,
-        read_all: bool = False,
+        all_tokens: bool = False,
     ) -> dict[str, tf.Tensor]:
-        """Lays out `tokens` [examples, tokens], which hold their [CLS] and [SEP] already.
+        """Lays out `tokens` [examples, tokens], which already include [CLS] and [SEP].
 
-        The last layer is asked for each [CLS] and the positions `targets` [examples, targets], or with
-        `read_all` for every token. Its output has the targets at `target_reads`.
+        The last layer is computed for each [CLS] and for the positions `targets` [examples, targets], or
+        with `all_tokens` for every token. `masked_indices` locates the targets in its output.
         """
         lengths = tf.cast(tokens.row_lengths(), tf.int32)
         examples = tf.size(lengths)
@@ -60,40 +62,41 @@ class Batcher:
         batch = {"example_ids": in_rows(example + 1), "position_ids": in_rows(position)}
         if segment_ids is not None:
             batch["segment_ids"] = in_rows(tf.cast(segment_ids.values, tf.int32))
+        pad_id = 0
         if self.wordpieces is not None:
-            ids = self.wordpieces.ids(tokens.values)
-        elif self.known is not None:
-            batch[self.known.input_name], ids = self.known(tokens.values)
+            ids, pad_id = self.wordpieces.ids(tokens.values), self.config.pad_token_id
+        elif self.cached is not None:
+            batch[self.cached.input_name], ids = self.cached(tokens.values)
         elif self.layout.fast:
             size_step = examples * width // 8 + 1 if self.layout.fixed_width else None
             batch["word_table"], ids = word_table(tokens.values, self.config.widest_filter, size_step)
         else:
             ids = tf.ensure_shape(character_ids(tokens.values), [None, MAX_WORD_WIDTH])
-        batch["input_ids"] = in_rows(ids)
+        batch["input_ids"] = in_rows(ids - pad_id) + pad_id if pad_id else in_rows(ids)
 
-        reads = starts
+        indices = starts
         if targets is not None:
             target_slots = tf.gather(starts, targets.value_rowids()) + tf.cast(targets.values, tf.int32)
-            reads = tf.concat([starts, target_slots], 0)
-        if self.layout.fast and not read_all:
-            batch["read_columns"], reads = self._only(reads, rows, width, targets is not None)
-        batch["first_reads"] = reads[:examples]
+            indices = tf.concat([starts, target_slots], 0)
+        if self.layout.fast and not all_tokens:
+            batch["output_columns"], indices = self._output_columns(indices, rows, width, targets is not None)
+        batch["cls_indices"] = indices[:examples]
         if targets is not None:
-            batch["target_reads"] = reads[examples:]
+            batch["masked_indices"] = indices[examples:]
         return batch
 
-    def _only(
+    def _output_columns(
         self, slots: tf.Tensor, rows: tf.Tensor, width: tf.Tensor, has_targets: bool
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        """The columns of `slots` by row [rows, reads], and where each slot is among those."""
+        """The columns of `slots` in each row [rows, outputs], and the index of each slot among those."""
         row, column = slots // width, slots % width
-        places = tf.stack([row, column], 1)
-        is_read = tf.minimum(tf.scatter_nd(places, tf.ones_like(slots), [rows, width]), 1)
-        rank = tf.gather_nd(tf.cumsum(is_read, axis=1, exclusive=True), places)
-        reads = tf.reduce_max(tf.pad(rank, [[0, 1]])) + 1
+        cells = tf.stack([row, column], 1)
+        is_output = tf.minimum(tf.scatter_nd(cells, tf.ones_like(slots), [rows, width]), 1)
+        rank = tf.gather_nd(tf.cumsum(is_output, axis=1, exclusive=True), cells)
+        outputs = tf.reduce_max(tf.pad(rank, [[0, 1]])) + 1
         if self.layout.fixed_width:  # 15% of a row is masked, so a quarter nearly always holds its targets
-            reads = round_up(reads, max(8, self.layout.fixed_width // (4 if has_targets else 8)))
+            outputs = round_up(outputs, max(8, self.layout.fixed_width // (4 if has_targets else 8)))
         columns = tf.tensor_scatter_nd_update(
-            tf.zeros([rows, reads], tf.int32), tf.stack([row, rank], 1), column
+            tf.zeros([rows, outputs], tf.int32), tf.stack([row, rank], 1), column
         )
-        return columns, row * reads + rank
+        return columns, row * outputs + rank

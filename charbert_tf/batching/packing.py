@@ -1,26 +1,26 @@
-"""Lays examples end to end in rows, so that hardly any padding is computed."""
+"""Sequence packing: several examples share a row, so that almost no padding is computed."""
 
 import tensorflow as tf
 
 
 def pack(lengths: tf.Tensor, width: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """Puts each example, longest first, in the first row with room for it.
+    """First-fit decreasing: puts each example, longest first, in the first row with room for it.
 
     Returns where each starts, as row * width + column, and the number of rows.
     """
     count = tf.size(lengths)
     order = tf.argsort(lengths, direction="DESCENDING", stable=True)
 
-    def place(turn: tf.Tensor, used: tf.Tensor, starts: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        example = tf.gather(order, turn)
+    def place(step: tf.Tensor, used: tf.Tensor, starts: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        example = tf.gather(order, step)
         length = tf.gather(lengths, example)
         row = tf.reduce_min(tf.where(used + length <= width, every, count))
         starts = tf.where(every == example, row * width + tf.gather(used, row), starts)
-        return turn + 1, tf.where(every == row, used + length, used), starts
+        return step + 1, tf.where(every == row, used + length, used), starts
 
-    every = tf.range(count)  # example, and row too: at worst each example has its own
-    nothing = tf.zeros_like(every)
-    _, used, starts = tf.while_loop(lambda turn, *_: turn < count, place, (0, nothing, nothing))
+    every = tf.range(count)  # indexes examples, and rows too: at worst each example has its own
+    zeros = tf.zeros_like(every)
+    _, used, starts = tf.while_loop(lambda step, *_: step < count, place, (0, zeros, zeros))
     return starts, tf.math.count_nonzero(used, dtype=tf.int32)
 
 

@@ -1,4 +1,4 @@
-"""What every trained model that reads raw text shares."""
+"""The way from raw text through a network, which every model that is served shares."""
 
 import abc
 import copy
@@ -9,49 +9,50 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from charbert_tf.batching.batches import Batcher, KnownWords, Layout
+from charbert_tf.batching.batches import Batcher, CachedWords, Layout
 from charbert_tf.batching.sequences import Sequences
-from charbert_tf.batching.windows import in_groups
 from charbert_tf.batching.word_cache import WordCache
-from charbert_tf.checkpoints.folder import StoredModel
+from charbert_tf.modeling.backbone import BaseBackbone
+from charbert_tf.text.tokenizer import Tokenizer
 
 TEXTS = tf.TensorSpec([None], tf.string)
 WORDS = tf.RaggedTensorSpec([None, None], tf.string)
 _TOKENS_AT_ONCE = 8192
 
 Inputs = dict[str, tf.Tensor]
-Outputs = dict[str, tf.Tensor]  # each has a row a text
+Outputs = dict[str, tf.Tensor]  # each has a row per text
 
 
 class TextPipeline(abc.ABC):
-    """`serve` is the whole way from strings to answers. Scoring, `predict` and the export all take it."""
+    """`serve` goes from strings to answers in TensorFlow ops. Scoring, `predict` and the export run it."""
 
     input_names: tuple[str, ...] = ("text",)
 
-    def __init__(self, model: StoredModel, network: keras.Layer, max_seq_length: int) -> None:
-        self.network, self.max_seq_length = network, max_seq_length
-        self.config = model.config
-        self.tokenizer = model.tokenizer()
-        # The cache lives on the host, so a GPU would have to wait for its vectors at each batch.
-        caches = model.config.reads_characters and not tf.config.get_visible_devices("GPU")
-        self.cache = WordCache(getattr(network, "backbone", network)) if caches else None
+    def __init__(self, tokenizer: Tokenizer, network: keras.Layer, max_seq_length: int) -> None:
+        """`network` is a backbone, or has one as its `backbone`."""
+        self.tokenizer, self.network, self.max_seq_length = tokenizer, network, max_seq_length
+        backbone: BaseBackbone = getattr(network, "backbone", network)
+        self.config = backbone.config
+        # The cache is in host memory, so a GPU would have to wait for it at each batch.
+        caches = self.config.reads_characters and not tf.config.get_visible_devices("GPU")
+        self.cache = WordCache(backbone) if caches else None
 
     @abc.abstractmethod
     def serve(self, *texts: tf.Tensor) -> Outputs:
         """Takes strings [batch] for each of `input_names`."""
 
     def stateless(self) -> Self:
-        """The same reader, whose `serve` remembers nothing from one call to the next."""
-        twin = copy.copy(self)
-        twin.cache = None
-        return twin
+        """A copy without the word cache, for an export."""
+        copied = copy.copy(self)
+        copied.cache = None
+        return copied
 
     def inputs(
-        self, sequences: Sequences, layout: Layout, read_all: bool, known: KnownWords | None = None
+        self, sequences: Sequences, layout: Layout, all_tokens: bool, cached: CachedWords | None = None
     ) -> Inputs:
         segment_ids = sequences.segment_ids if self.config.type_vocab_size > 1 else None
-        batcher = Batcher(self.config, self.tokenizer.wordpieces, layout, known)
-        return batcher(sequences.tokens, segment_ids, read_all=read_all)
+        batcher = Batcher(self.config, self.tokenizer.wordpieces, layout, cached)
+        return batcher(sequences.tokens, segment_ids, all_tokens=all_tokens)
 
     def each_sequence(self, network: Callable[[Inputs], tf.Tensor], sequences: Sequences) -> tf.Tensor:
         """`network` gives [sequences, size], and so does this."""
@@ -69,7 +70,17 @@ class TextPipeline(abc.ABC):
         return self._in_groups(unpadded, sequences)
 
     def _in_groups(self, function: Callable[[Sequences], tf.Tensor], sequences: Sequences) -> tf.Tensor:
-        return in_groups(function, sequences, max(1, _TOKENS_AT_ONCE // self.max_seq_length))
+        """Applies `function` to a few sequences at a time, to bound memory, and concatenates the results."""
+        size = max(1, _TOKENS_AT_ONCE // self.max_seq_length)
+        count = tf.maximum((tf.cast(sequences.tokens.nrows(), tf.int32) + size - 1) // size, 1)
+
+        def one_group(index: tf.Tensor, results: tf.TensorArray) -> tuple[tf.Tensor, tf.TensorArray]:
+            group = Sequences(*(rows[index * size : (index + 1) * size] for rows in sequences))
+            return index + 1, results.write(index, function(group))
+
+        results = tf.TensorArray(tf.float32, count, infer_shape=False)
+        _, results = tf.while_loop(lambda i, _: i < count, one_group, (0, results), parallel_iterations=1)
+        return results.concat()
 
 
 def strings(texts: Sequence[str | None]) -> tf.Tensor:
@@ -82,7 +93,7 @@ def ragged_strings(rows: Sequence[Sequence[str] | None]) -> tf.RaggedTensor:
 
 
 def padded(rows: tf.RaggedTensor, filler: Any) -> tf.Tensor:
-    """At least one column wide: TF Serving's JSON rows cannot show a tensor that has no values."""
+    """At least one column wide, because TF Serving's JSON rows cannot hold a tensor with no values."""
     width = tf.reduce_max(tf.pad(rows.row_lengths(), [[0, 1]], constant_values=1))
     dense = rows.to_tensor(filler, shape=tf.stack([-1, width, *rows.shape[2:]]))
     return tf.ensure_shape(dense, [None, None, *rows.shape[2:]])

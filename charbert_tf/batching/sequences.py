@@ -1,4 +1,4 @@
-"""Fits tokenised texts to a model's length, between [CLS] and [SEP]."""
+"""Truncates tokenised texts to a model's length, and adds [CLS] and [SEP]."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -24,18 +24,20 @@ def fit(
     special: SpecialTokens,
     markers: Sequence[Sequence[bytes]] = (),
 ) -> Sequences:
-    """One text or two, each [examples, tokens], cut so that with their special tokens they fit `length`."""
-    room = _room(texts, length)
+    """Truncates one text or two, each [examples, tokens], to `length` including the special tokens."""
+    max_tokens = _max_tokens(texts, length)
     if len(texts) == 2:
-        return with_special_tokens(special, *truncate_pair(texts[0], texts[1], room))
-    return with_special_tokens(special, truncate(texts[0], room, markers))
+        return with_special_tokens(special, *truncate_pair(texts[0], texts[1], max_tokens))
+    return with_special_tokens(special, truncate(texts[0], max_tokens, markers))
 
 
 def count_too_long(texts: Sequence[tf.RaggedTensor], length: int) -> int:
-    return int(tf.math.count_nonzero(tf.add_n([text.row_lengths() for text in texts]) > _room(texts, length)))
+    return int(
+        tf.math.count_nonzero(tf.add_n([text.row_lengths() for text in texts]) > _max_tokens(texts, length))
+    )
 
 
-def _room(texts: Sequence[tf.RaggedTensor], length: int) -> int:
+def _max_tokens(texts: Sequence[tf.RaggedTensor], length: int) -> int:
     return length - NUM_SPECIAL_TOKENS - (len(texts) - 1)
 
 
@@ -50,17 +52,17 @@ def with_special_tokens(
 
 
 def columns(rows: tf.RaggedTensor) -> tf.Tensor:
-    """Where in its row each value stands: [values]."""
+    """The column of each value within its row: [values]."""
     return tf.ragged.range(rows.row_lengths()).values
 
 
 def truncate_pair(
-    first: tf.RaggedTensor, second: tf.RaggedTensor, room: int
+    first: tf.RaggedTensor, second: tf.RaggedTensor, max_tokens: int
 ) -> tuple[tf.RaggedTensor, tf.RaggedTensor]:
-    """Takes tokens off the end of whichever text is longer, until both fit in `room`."""
-    first_room = tf.maximum(room - second.row_lengths(), (room + 1) // 2)
-    first = _keep_first(first, first_room)
-    return first, _keep_first(second, room - first.row_lengths())
+    """Takes tokens off the end of whichever text is longer, until both fit in `max_tokens`."""
+    max_first = tf.maximum(max_tokens - second.row_lengths(), (max_tokens + 1) // 2)
+    first = _keep_first(first, max_first)
+    return first, _keep_first(second, max_tokens - first.row_lengths())
 
 
 def _keep_first(tokens: tf.RaggedTensor, counts: tf.Tensor) -> tf.RaggedTensor:
@@ -68,33 +70,37 @@ def _keep_first(tokens: tf.RaggedTensor, counts: tf.Tensor) -> tf.RaggedTensor:
     return tf.gather(tokens.values, tf.ragged.range(starts, starts + counts))
 
 
-def truncate(tokens: tf.RaggedTensor, room: int, markers: Sequence[Sequence[bytes]] = ()) -> tf.RaggedTensor:
-    """Keeps `room` tokens of each text: those nearest to its `markers`, or with none the first.
+def truncate(
+    tokens: tf.RaggedTensor, max_tokens: int, markers: Sequence[Sequence[bytes]] = ()
+) -> tf.RaggedTensor:
+    """Keeps `max_tokens` tokens of each text: those nearest to its `markers`, or with none the first.
 
-    A marker is a run of tokens. What lies between the markers stays whole if it fits.
+    A marker is a sequence of tokens. The text between the markers is kept whole if it fits.
     """
     if not markers:
-        return tokens[:, :room]
+        return tokens[:, :max_tokens]
     text = tokens.value_rowids()
     index = tf.range(tf.size(text, tf.int64))
-    place = text * (2 * _FAR) + index  # a token of another text is never near
+    position = text * (2 * _FAR) + index  # a token of another text is never near
 
-    marked = tf.boolean_mask(place, _in_marker(tokens.values, text, markers))
+    marked = tf.boolean_mask(position, _in_marker(tokens.values, text, markers))
     beyond = (tokens.nrows() + 1) * (2 * _FAR)
     marked = tf.concat([[-beyond], marked, [beyond]], 0)
-    following = tf.searchsorted(marked, place)
-    ahead, behind = tf.gather(marked, following) - place, place - tf.gather(marked, following - 1)
+    following = tf.searchsorted(marked, position)
+    ahead, behind = tf.gather(marked, following) - position, position - tf.gather(marked, following - 1)
     distance = tf.minimum(tf.minimum(ahead, behind), _FAR)
 
     spanned = (distance == 0) | (tf.maximum(ahead, behind) < _FAR)
     span = tf.math.unsorted_segment_sum(tf.cast(spanned, tf.int32), text, tokens.nrows())
-    distance = tf.where(spanned & tf.gather(span <= room, text), tf.zeros_like(distance), distance)
+    distance = tf.where(spanned & tf.gather(span <= max_tokens, text), tf.zeros_like(distance), distance)
 
-    # Texts keep their order in this sort, so a token's rank in its text follows from its new place.
+    # Texts keep their order in this sort, so a token's rank in its text follows from its new index.
     nearest_first = tf.argsort(text * (2 * _FAR) + distance, stable=True)
     rank = tf.cast(tf.math.invert_permutation(nearest_first), tf.int64) - tf.gather(tokens.row_starts(), text)
-    kept = tf.boolean_mask(tokens.values, rank < room)
-    return tf.RaggedTensor.from_row_lengths(kept, tf.minimum(tokens.row_lengths(), room), validate=False)
+    kept = tf.boolean_mask(tokens.values, rank < max_tokens)
+    return tf.RaggedTensor.from_row_lengths(
+        kept, tf.minimum(tokens.row_lengths(), max_tokens), validate=False
+    )
 
 
 def _in_marker(tokens: tf.Tensor, text: tf.Tensor, markers: Sequence[Sequence[bytes]]) -> tf.Tensor:

@@ -1,6 +1,5 @@
-"""Reads texts of any length through overlapping windows."""
+"""Overlapping sliding windows, through which a model reads texts of any length."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import tensorflow as tf
@@ -9,50 +8,37 @@ from charbert_tf.batching.sequences import Sequences, columns
 
 
 class Windows(NamedTuple):
-    text: tf.Tensor  # [windows] which text each is of; every text has at least one
-    places: tf.RaggedTensor  # [windows, tokens] indices into all the texts' tokens laid end to end
-    # [windows, tokens] true in the one window where a token is most central. These come in the tokens' order.
-    is_home: tf.RaggedTensor
+    text: tf.Tensor  # [windows] the text that each belongs to; every text has at least one
+    token_indices: tf.RaggedTensor  # [windows, tokens] into the tokens of all texts, concatenated
+    # [windows, tokens] true in the one window where a token is most central, as in BERT's run_squad.py.
+    # The true entries come in the order of the tokens.
+    is_max_context: tf.RaggedTensor
 
 
-def cut_windows(tokens: tf.RaggedTensor, room: int | tf.Tensor, stride: int | None = None) -> Windows:
-    """`room` is the most tokens in a window: one number, or one a text. The stride is half that if None."""
+def cut_windows(tokens: tf.RaggedTensor, size: int | tf.Tensor, stride: int | None = None) -> Windows:
+    """`size` is the most tokens in a window: one number, or one per text. The default stride is half."""
     lengths = tokens.row_lengths()
-    room = tf.zeros_like(lengths) + room
-    step = tf.maximum(room // 2, 1) if stride is None else tf.minimum(room, stride)
-    overhang = tf.maximum(lengths - room, 0)
+    size = tf.zeros_like(lengths) + size
+    step = tf.maximum(size // 2, 1) if stride is None else tf.minimum(size, stride)
+    overhang = tf.maximum(lengths - size, 0)
     counts = 1 + (overhang + step - 1) // step
-    turns = tf.ragged.range(counts)  # [texts, windows]
-    text, turn = turns.value_rowids(), turns.values
-    room, step, overhang, counts, lengths, text_start = (
-        tf.gather(values, text) for values in (room, step, overhang, counts, lengths, tokens.row_starts())
+    numbers = tf.ragged.range(counts)  # [texts, windows]
+    text, number = numbers.value_rowids(), numbers.values
+    size, step, overhang, counts, lengths, text_start = (
+        tf.gather(values, text) for values in (size, step, overhang, counts, lengths, tokens.row_starts())
     )  # now each [windows]
 
-    start = text_start + tf.minimum(turn * step, overhang)  # the last window is moved back to be a full one
-    places = tf.ragged.range(start, start + tf.minimum(room, lengths))
-    middle = text_start + turn * step + (room - step) // 2
-    home_start = tf.where(turn == 0, text_start, middle)
-    home_end = tf.where(turn == counts - 1, text_start + lengths, middle + step)
-    window = places.value_rowids()
-    is_home = (tf.gather(home_start, window) <= places.values) & (places.values < tf.gather(home_end, window))
-    return Windows(text, places, places.with_values(is_home))
+    start = text_start + tf.minimum(number * step, overhang)  # the last window is moved back, to be full
+    indices = tf.ragged.range(start, start + tf.minimum(size, lengths))
+    middle = text_start + number * step + (size - step) // 2
+    own_start = tf.where(number == 0, text_start, middle)
+    own_end = tf.where(number == counts - 1, text_start + lengths, middle + step)
+    window = indices.value_rowids()
+    is_own = (tf.gather(own_start, window) <= indices.values) & (indices.values < tf.gather(own_end, window))
+    return Windows(text, indices, indices.with_values(is_own))
 
 
-def home_reads(windows: Windows, sequences: Sequences) -> tf.Tensor:
-    """Where each token of the texts is at home among the tokens of `sequences`, [CLS] window [SEP]."""
-    first = tf.gather(sequences.tokens.row_starts() + 1, windows.places.value_rowids())
-    return tf.boolean_mask(first + columns(windows.places), windows.is_home.values)
-
-
-def in_groups(function: Callable[[Sequences], tf.Tensor], sequences: Sequences, size: int) -> tf.Tensor:
-    """Applies `function` to `size` sequences at a time, so that memory is bounded, and joins the results."""
-    count = tf.cast(sequences.tokens.nrows(), tf.int32)
-    turns = tf.maximum((count + size - 1) // size, 1)
-
-    def one_group(turn: tf.Tensor, results: tf.TensorArray) -> tuple[tf.Tensor, tf.TensorArray]:
-        group = Sequences(*(rows[turn * size : (turn + 1) * size] for rows in sequences))
-        return turn + 1, results.write(turn, function(group))
-
-    results = tf.TensorArray(tf.float32, turns, infer_shape=False)
-    _, results = tf.while_loop(lambda turn, _: turn < turns, one_group, (0, results), parallel_iterations=1)
-    return results.concat()
+def max_context_indices(windows: Windows, sequences: Sequences) -> tf.Tensor:
+    """For each token of the texts, its index in `sequences` ([CLS] window [SEP]) with the most context."""
+    first = tf.gather(sequences.tokens.row_starts() + 1, windows.token_indices.value_rowids())
+    return tf.boolean_mask(first + columns(windows.token_indices), windows.is_max_context.values)

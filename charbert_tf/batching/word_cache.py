@@ -1,44 +1,43 @@
-"""Remembers the character CNN's vectors from one batch to the next, for inference."""
+"""Stores the character CNN's outputs for each distinct word, so that it need not run on every batch."""
 
 import tensorflow as tf
 
 from charbert_tf.batching.word_table import word_table
-from charbert_tf.modeling.backbone import Backbone
+from charbert_tf.modeling.backbone import BaseBackbone
 
 _MAX_CACHED_VALUES = 2**25  # 128 MB: 43,690 words at base size
-
 _MAX_FROZEN_VALUES = 2**27  # 512 MB: 131,072 words of a graft
 _WORDS_AT_ONCE = 1024
 
 
 class WordCache:
-    """Emptied when it is full, and when the CNN's weights have changed by any means."""
+    """For inference. It is cleared when it is full, and whenever the CNN's weights have changed."""
 
     input_name = "word_vectors"
 
-    def __init__(self, backbone: Backbone) -> None:
+    def __init__(self, backbone: BaseBackbone) -> None:
         self._cnn, self._config = backbone.embedder, backbone.config
-        self._most_words = _MAX_CACHED_VALUES // self._config.hidden_size
+        self._max_words = _MAX_CACHED_VALUES // self._config.hidden_size
         absent = tf.fill([self._config.hidden_size], float("nan"))
         self._table = tf.lookup.experimental.MutableHashTable(tf.string, tf.float32, absent, checkpoint=False)
 
     def __call__(self, words: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """The vectors [distinct words, hidden], and where each of `words` is among them."""
+        """The vectors [distinct words, hidden], and the index of each of `words` in them."""
         distinct, index = tf.unique(words)
         # A key begins with the weights' fingerprint, so no thread can ever read a vector of other weights.
         version = self._fingerprint()
         is_stale = tf.math.is_nan(self._table.lookup(version[None])[0, 0])
-        is_full = self.size() + tf.size(distinct, tf.int64) > self._most_words
-        tf.cond(is_stale | is_full, lambda: self._start_again(version), lambda: None)
+        is_full = self.size() + tf.size(distinct, tf.int64) > self._max_words
+        tf.cond(is_stale | is_full, lambda: self._clear(version), lambda: None)
 
         vectors = tf.ensure_shape(self._table.lookup(version + distinct), [None, self._config.hidden_size])
         absent = tf.where(tf.math.is_nan(vectors[:, 0]))  # [new words, 1]
         new_words = tf.gather_nd(distinct, absent)
 
         def completed() -> tf.Tensor:
-            groups, places = word_table(new_words, self._config.widest_filter)
-            new = tf.cast(tf.gather(self._cnn(groups), places), tf.float32)
-            self._table.insert((version + new_words)[: self._most_words], new[: self._most_words])
+            groups, rows_of_words = word_table(new_words, self._config.widest_filter)
+            new = tf.cast(tf.gather(self._cnn(groups), rows_of_words), tf.float32)
+            self._table.insert((version + new_words)[: self._max_words], new[: self._max_words])
             return tf.tensor_scatter_nd_update(vectors, absent, new)
 
         return tf.cond(tf.size(new_words) > 0, completed, lambda: vectors), index
@@ -46,7 +45,7 @@ class WordCache:
     def size(self) -> tf.Tensor:
         return tf.maximum(self._table.size() - 1, 0)
 
-    def _start_again(self, version: tf.Tensor) -> None:
+    def _clear(self, version: tf.Tensor) -> None:
         """Leaves one entry, whose key is the fingerprint alone."""
         tf.raw_ops.LookupTableImportV2(
             table_handle=self._table.resource_handle,
@@ -59,16 +58,16 @@ class WordCache:
         return tf.strings.as_string(tf.bitcast(tf.fingerprint(tf.concat(each, 1))[0], tf.int64)) + " "
 
 
-class FrozenWords:
-    """A table that never changes, so unlike a cache it gives a resumed run the very same numbers."""
+class FrozenFeatures:
+    """For training with a frozen CNN. Unlike a cache it never changes, so resuming is exact."""
 
     input_name = "word_features"
 
-    def __init__(self, backbone: Backbone, distinct: tf.Tensor) -> None:
+    def __init__(self, backbone: BaseBackbone, distinct: tf.Tensor) -> None:
         @tf.function(input_signature=[tf.TensorSpec([None], tf.string)])
         def features(words: tf.Tensor) -> tf.Tensor:
-            groups, places = word_table(words, backbone.config.widest_filter)
-            return tf.gather(backbone.embedder.features(groups), places)
+            groups, rows_of_words = word_table(words, backbone.config.widest_filter)
+            return tf.gather(backbone.embedder.features(groups), rows_of_words)
 
         starts = range(0, len(distinct), _WORDS_AT_ONCE)
         self._features = tf.concat([features(distinct[at : at + _WORDS_AT_ONCE]) for at in starts], 0)
@@ -76,13 +75,13 @@ class FrozenWords:
         self._rows = tf.lookup.StaticHashTable(rows, -1, experimental_is_anonymous=True)
 
     @classmethod
-    def of(cls, backbone: Backbone, words: tf.Tensor) -> "FrozenWords | None":
+    def of(cls, backbone: BaseBackbone, words: tf.Tensor) -> "FrozenFeatures | None":
         """None if the table would be too large. The CNN then runs on each batch."""
         distinct = tf.unique(words).y
         fits = len(distinct) * backbone.embedder.num_features <= _MAX_FROZEN_VALUES
         return cls(backbone, distinct) if fits else None
 
     def __call__(self, words: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """The features [distinct words, features], and where each of `words` is among them."""
+        """The features [distinct words, features], and the index of each of `words` in them."""
         distinct, index = tf.unique(words)
         return tf.gather(self._features, self._rows.lookup(distinct)), index

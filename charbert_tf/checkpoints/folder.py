@@ -11,12 +11,10 @@ import safetensors.numpy
 from safetensors import SafetensorError, safe_open
 
 from charbert_tf.checkpoints.configs import config_from_json
-from charbert_tf.data.tag_schemes import tags_of_types
 from charbert_tf.errors import InputError
 from charbert_tf.io.json_files import from_json, read_json, read_versioned
 from charbert_tf.io.writing import replacing, write_json
 from charbert_tf.modeling.config import ModelConfig
-from charbert_tf.settings.task_table import TASKS
 from charbert_tf.text.tokenizer import (
     SpecialTokens,
     Tokenizer,
@@ -85,16 +83,6 @@ class StoredModel:
         return any(name.startswith(f"{part}/") for name in self.weights)
 
 
-def head_config_from_json(fields: Any, source: Path) -> HeadConfig:
-    fine_tuned = from_json(HeadConfig, fields, source)
-    if fine_tuned.task not in TASKS:
-        raise InputError(f"{source}: the task {fine_tuned.task!r} is unknown here; upgrade charbert-tf")
-    labels = fine_tuned.labels
-    if TASKS[fine_tuned.task].kind == "tagging" and labels != tags_of_types(tag[2:] for tag in labels[1::2]):
-        raise InputError(f"{source}: a tagger's labels must be O, then B- and I- of each type in turn")
-    return fine_tuned
-
-
 def history_fields(model: StoredModel, prefix: str = "") -> dict[str, Any]:
     """The config.json fields that record how the model was pre-trained, in our layout and in PyTorch's."""
     return {f"{prefix}trained_length": model.trained_length, f"{prefix}grafted": model.grafted}
@@ -146,7 +134,7 @@ def read_model(folder: Path) -> StoredModel:
         description["do_lower_case"],
         mlm_vocabulary=read_vocabulary(folder / _MLM_VOCABULARY_FILE) if has_word_head else None,
         wordpieces=None if config.reads_characters else read_vocabulary(folder / _WORDPIECES_FILE),
-        fine_tuned=head_config_from_json(fine_tuned, path) if fine_tuned else None,
+        fine_tuned=from_json(HeadConfig, fine_tuned, path) if fine_tuned else None,
     )
     return with_history(model, description, path)
 

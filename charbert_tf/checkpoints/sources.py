@@ -1,10 +1,12 @@
 """Opens whatever `--init_checkpoint` names: a folder, a weights file, an archive or a Hub id."""
 
+import dataclasses
 import re
 import shutil
 import tempfile
 from pathlib import Path
 
+from charbert_tf.checkpoints.configs import read_size
 from charbert_tf.checkpoints.converters import import_checkpoint
 from charbert_tf.checkpoints.converters.files import CONFIG_FILES, TF1_ENDING, may_be_needed
 from charbert_tf.checkpoints.folder import StoredModel, is_model_folder, read_model
@@ -36,6 +38,32 @@ def open_model(source: str) -> StoredModel:
         return _open_from_hub(source)
     except OSError as error:
         raise InputError(f"{error.filename or source}: {error.strerror or error}") from None
+
+
+def starting_model(
+    source: str | None,
+    size: str | None,
+    *,
+    do_lower_case: bool | None,
+    max_seq_length: int | None,
+    dropout: float | None,
+) -> StoredModel:
+    """The model that a run starts from: the one at `source`, or else one of `size` with no weights yet."""
+    if source:
+        model = open_model(source)
+    else:
+        model = StoredModel(read_size(size or "base"), {}, do_lower_case is not False)
+    if do_lower_case not in (None, model.do_lower_case):
+        has, flag = ("uncased", "--do_lower_case") if model.do_lower_case else ("cased", "--nodo_lower_case")
+        raise InputError(f"{source} is {has}, but the text is not; it must be read with {flag}")
+    if max_seq_length:
+        model.check_length(max_seq_length)
+    if dropout is None:
+        return model
+    config = dataclasses.replace(
+        model.config, hidden_dropout_prob=dropout, attention_probs_dropout_prob=dropout
+    )
+    return dataclasses.replace(model, config=config)
 
 
 def _open_folder(folder: Path, source: str, weights_name: str | None = None) -> StoredModel:

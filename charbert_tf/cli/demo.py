@@ -6,9 +6,9 @@ from pathlib import Path
 
 import tensorflow as tf
 
-from charbert_tf.cli import finetune, flags, prepare, pretrain
+from charbert_tf.cli import flags
 from charbert_tf.cli.commands import COMMANDS
-from charbert_tf.cli.next_step import next_step, without_next_steps
+from charbert_tf.cli.messages import next_step, without_next_steps
 from charbert_tf.data.sample import SAMPLE_DIR
 from charbert_tf.settings.inference import DemoSettings
 
@@ -22,25 +22,24 @@ _TEXTS = [
 ]
 
 
-def run(settings: DemoSettings) -> None:
+def run_demo(settings: DemoSettings) -> None:
     out = Path(settings.output_dir)
     corpus = f"--input_file={SAMPLE_DIR / 'corpus.txt'}"
     pretraining = "--flagfile=configs/demo_pretrain.flags"
     steps = [
-        (prepare, "records64", [corpus, "--max_seq_length=64", "--held_out_fraction=0.1"]),
-        (prepare, "records128", [corpus, "--max_seq_length=128", "--held_out_fraction=0.1"]),
-        (pretrain, "phase1", [pretraining, f"--input_file={out / 'records64'}", "--model=tiny"]),
-        (pretrain, "phase2", [pretraining, f"--input_file={out / 'records128'}", "--num_train_steps=20",
+        ("prepare", "records64", [corpus, "--max_seq_length=64", "--held_out_fraction=0.1"]),
+        ("prepare", "records128", [corpus, "--max_seq_length=128", "--held_out_fraction=0.1"]),
+        ("pretrain", "phase1", [pretraining, f"--input_file={out / 'records64'}", "--model=tiny"]),
+        ("pretrain", "phase2", [pretraining, f"--input_file={out / 'records128'}", "--num_train_steps=20",
                               f"--init_checkpoint={out / 'phase1'}", "--keep_optimizer"]),
-        (finetune, "ddi", ["--flagfile=configs/demo_ddi.flags", f"--init_checkpoint={out / 'phase2'}"]),
+        ("finetune", "ddi", ["--flagfile=configs/demo_ddi.flags", f"--init_checkpoint={out / 'phase2'}"]),
     ]  # fmt: skip
     log.info("The sample is a toy, written for this project and model-labelled. Its scores mean nothing.")
-    for module, folder, arguments in steps:
-        name = module.__name__.rpartition(".")[2]
+    for name, folder, arguments in steps:
         arguments.append(f"--output_dir={out / folder}")
         log.info("\n$ charbert %s %s", name, shlex.join(arguments))
         with without_next_steps():
-            module.run(flags.parse(COMMANDS[name].settings, arguments))
+            COMMANDS[name].run(flags.parse(COMMANDS[name].settings, arguments))
 
     export = out / "ddi" / "export" / "1"
     log.info("\nPredictions from the SavedModel in %s:", export)

@@ -1,4 +1,4 @@
-"""Command-line words -> a settings dataclass, through absl flags made from its fields."""
+"""Command-line arguments -> a settings dataclass, through absl flags made from its fields."""
 
 import dataclasses
 import os
@@ -52,7 +52,7 @@ def parse(kind: type[S], arguments: Sequence[str]) -> S:
         if isinstance(value, list):
             value = _listed(field, value) or None
         if value and field.name.endswith(_PATH_FLAGS):
-            value = tuple(map(_at_home, value)) if isinstance(value, tuple) else _at_home(value)
+            value = tuple(map(_expand_user, value)) if isinstance(value, tuple) else _expand_user(value)
         if value not in (None, ""):  # `--name=` takes back what a flagfile set
             values[field.name] = str(value).lower() if field.metadata["choices"] else value
         elif field.default is REQUIRED:
@@ -70,7 +70,7 @@ def describe(kind: type[Settings]) -> str:
             textwrap.indent(textwrap.fill(field.metadata["help"], 90), " " * 6),
         ]
     return "\n".join(
-        [*lines, "  --flagfile=FILE", "      Read flags from a file, one a line. Later flags win."]
+        [*lines, "  --flagfile=FILE", "      Read flags from a file, one per line. Later flags win."]
     )
 
 
@@ -102,7 +102,7 @@ def _base_type(field: dataclasses.Field[Any]) -> Any:
     return tuple if typing.get_origin(field.type) is tuple else (*typing.get_args(field.type), field.type)[0]
 
 
-def _at_home(path: str) -> str:
+def _expand_user(path: str) -> str:
     """A shell leaves the ~ of `--name=~/x` as it is."""
     return os.path.expanduser(path)  # noqa: PTH111 (Path would mangle gs://)
 
@@ -124,7 +124,7 @@ def _split_at_commas(item: str) -> list[str]:
 
 
 def _with_flagfiles(arguments: Sequence[str], open_files: tuple[Path, ...]) -> Iterator[str]:
-    """absl's own expansion chokes on a BOM and knows nothing of the packaged flagfiles."""
+    """absl's own expansion fails on a BOM and cannot find the packaged flagfiles."""
     remaining = iter(arguments)
     for argument in remaining:
         name, has_value, value = argument.partition("=")
@@ -146,6 +146,6 @@ def _with_flagfiles(arguments: Sequence[str], open_files: tuple[Path, ...]) -> I
 
 def _find_flagfile(name: str) -> Path:
     """`configs/NAME` is found from any folder."""
-    path = Path(_at_home(name))
+    path = Path(_expand_user(name))
     packaged = CONFIGS_DIR / path.name
     return packaged if not path.exists() and path.parent == Path("configs") and packaged.is_file() else path

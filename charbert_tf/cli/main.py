@@ -26,7 +26,7 @@ def run(arguments: Sequence[str], dispatch: Callable[[Sequence[str]], None] | No
         try:
             (dispatch or _dispatch)(arguments)
         finally:
-            messages.sum_up()
+            messages.summarise()
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
         return 1
@@ -59,6 +59,5 @@ def _dispatch(arguments: Sequence[str]) -> None:
         print(flags.describe(command.settings))
         return
     settings = flags.parse(command.settings, rest)
-    if command.needs_tensorflow:
-        start_tensorflow()  # only now: it takes seconds
-    importlib.import_module(f"charbert_tf.cli.{name}").run(settings)
+    start_tensorflow()  # only now, because it takes seconds
+    command.run(settings)

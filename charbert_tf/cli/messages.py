@@ -1,10 +1,15 @@
-"""Shows the packages' log on standard error."""
+"""What a command says on standard error: its log, and the command that is likely to follow."""
 
 import logging
+import shlex
 import sys
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-_MOST_ALIKE = 3
+log = logging.getLogger(__name__)
+
+_MAX_REPEATS = 3
 
 
 class Messages(logging.Handler):
@@ -21,19 +26,38 @@ class Messages(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         if kind := getattr(record, "if_many", None):
             self._alike[kind] += 1
-            if self._alike[kind] > _MOST_ALIKE:
+            if self._alike[kind] > _MAX_REPEATS:
                 return
         else:
-            self.sum_up()
+            self.summarise()
         _show(("warning: " if record.levelno >= logging.WARNING else "") + record.getMessage())
 
-    def sum_up(self) -> None:
+    def summarise(self) -> None:
         for kind, count in self._alike.items():
-            if count > _MOST_ALIKE:
-                _show(f"warning: {count - _MOST_ALIKE:,} more {kind}.")
-                self._alike[kind] = _MOST_ALIKE
+            if count > _MAX_REPEATS:
+                _show(f"warning: {count - _MAX_REPEATS:,} more {kind}.")
+                self._alike[kind] = _MAX_REPEATS
 
 
 def _show(message: str) -> None:
     sys.stdout.flush()  # or, where both go to one file, results come after what is said about them
-    print(message, file=sys.stderr)  # looked up each time, because a progress bar stands in for it
+    print(message, file=sys.stderr)  # looked up each time, because a progress bar replaces it
+
+
+def next_step(purpose: str, command: str, **flags: object) -> None:
+    """Values in capitals are for the user to fill in."""
+    words = (f"--{name}={shlex.quote(str(value))}" for name, value in flags.items())
+    log.info("Next, to %s: charbert %s %s", purpose, command, " ".join(words))
+
+
+def next_finetune(model: object) -> None:
+    next_step("fine-tune it", "finetune", init_checkpoint=model, task="TASK", data_dir="FOLDER")
+
+
+@contextmanager
+def without_next_steps() -> Iterator[None]:
+    log.disabled = True
+    try:
+        yield
+    finally:
+        log.disabled = False

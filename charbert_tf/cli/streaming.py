@@ -1,15 +1,16 @@
-"""What predict, embed and fill_mask share: batches of requests in, a line for each out."""
+"""What predict, embed and fill_mask share: batches of requests in, one line for each out."""
 
 import itertools
 import logging
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
 from charbert_tf.data.requests import Request, read_requests
 from charbert_tf.errors import InputError
-from charbert_tf.inference.batching import batches, prompt_batches
+from charbert_tf.inference.batching import batches, streaming_batches
 from charbert_tf.io.spreadsheets import SEPARATORS, table_lines
 from charbert_tf.io.writing import json_line, replacing
 from charbert_tf.progress import Progress
@@ -25,9 +26,9 @@ def request_batches(settings: StreamSettings, pairs: bool = False) -> Iterator[l
     if "-" not in (settings.input_file, settings.output_file) and source.resolve() == target.resolve():
         raise InputError(f"{target}: --output_file would replace the input; choose another")
     requests = read_requests(settings.input_file, settings.input_format, settings.column_flags(), pairs)
-    group = batches if settings.input_file != "-" and source.is_file() else prompt_batches
+    group = batches if settings.input_file != "-" and source.is_file() else streaming_batches
     if settings.input_file == "-" and sys.stdin.isatty():
-        log.info("Type a text a line. Ctrl-D ends.")
+        log.info("Type one text per line. Ctrl-D ends.")
     if settings.output_file == "-":  # a bar would be mixed up with the results
         yield from group(requests, settings.batch_size)
         return
@@ -41,23 +42,28 @@ def request_batches(settings: StreamSettings, pairs: bool = False) -> Iterator[l
 
 
 def write_rows(batches_of_rows: Iterable[Iterable[Row]], output_file: str) -> None:
+    """As a table if the file's name asks for one, and otherwise as JSON lines."""
+    path = Path(output_file)
+    with output_stream(output_file) as stream:
+        if path.suffix.lower() in SEPARATORS:
+            lines = table_lines(itertools.chain.from_iterable(batches_of_rows), path)
+            stream.writelines(line.encode() for line in lines)
+            return
+        for rows in batches_of_rows:
+            stream.writelines(json_line(row).encode() for row in rows)
+            stream.flush()
+
+
+@contextmanager
+def output_stream(output_file: str) -> Iterator[IO[bytes]]:
     path = Path(output_file)
     if output_file == "-":
-        _write(batches_of_rows, sys.stdout.buffer)
+        yield sys.stdout.buffer
     elif path.is_dir():
         raise InputError(f"{path}: --output_file is a folder; name a file")
-    elif path.suffix.lower() in SEPARATORS:
-        with replacing(path.resolve()) as scratch, scratch.open("w", encoding="utf-8", newline="") as table:
-            table.writelines(table_lines(itertools.chain.from_iterable(batches_of_rows), path))
     elif path.is_fifo() or path.is_char_device():  # such as /dev/null, which must not be renamed over
         with path.open("wb") as stream:
-            _write(batches_of_rows, stream)
+            yield stream
     else:
         with replacing(path.resolve()) as scratch, scratch.open("wb") as stream:
-            _write(batches_of_rows, stream)
-
-
-def _write(batches_of_rows: Iterable[Iterable[Row]], stream: IO[bytes]) -> None:
-    for rows in batches_of_rows:
-        stream.writelines(json_line(row).encode() for row in rows)
-        stream.flush()
+            yield stream

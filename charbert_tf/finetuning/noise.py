@@ -1,4 +1,4 @@
-"""Misspells a task's examples as the paper does, and leaves their labels true."""
+"""Misspells a task's examples as the paper does, and keeps their labels valid."""
 
 import dataclasses
 import itertools
@@ -14,7 +14,7 @@ _TOKEN = re.compile(r"@[A-Z][A-Z_-]*\$|\[(?:CLS|SEP|MASK)\]|(?P<word>[^\W_]+)")
 
 
 def with_noise(examples: Sequence[Example], share: float, seed: str) -> list[Example]:
-    """Each word is misspelt with the chance `share`. Under one seed, a higher share only adds slips."""
+    """Each word is misspelt with probability `share`. Under one seed, a higher share only adds typos."""
     if not share:
         return list(examples)
     return [
@@ -23,33 +23,33 @@ def with_noise(examples: Sequence[Example], share: float, seed: str) -> list[Exa
 
 
 def _noisy(example: Example, share: float, rng: random.Random) -> Example:
-    def slip(token: re.Match[str]) -> str:
+    def with_typo(token: re.Match[str]) -> str:
         if not token["word"]:
             return token[0]
-        chance, misspelt = rng.random(), misspell(token[0], rng)
-        return misspelt if chance < share else token[0]
+        draw, misspelt = rng.random(), misspell(token[0], rng)
+        return misspelt if draw < share else token[0]
 
     if example.words is not None:
-        words = tuple(_TOKEN.sub(slip, word) for word in example.words)
+        words = tuple(_TOKEN.sub(with_typo, word) for word in example.words)
         return dataclasses.replace(example, words=words, text=" ".join(words))
-    example = dataclasses.replace(example, text=_TOKEN.sub(slip, example.text))
+    example = dataclasses.replace(example, text=_TOKEN.sub(with_typo, example.text))
     if (context := example.text_pair) is None:
         return example
 
-    # Cut at the answers' ends, so that it is known where each has moved to.
+    # The context is split at the answers' boundaries, so that their new offsets are known.
     spans = [(a.start, a.start + len(a.text)) for a in example.answers or () if a.start is not None]
     cuts = sorted({0, len(context), *itertools.chain(*spans)})
-    parts = [_TOKEN.sub(slip, context[start:end]) for start, end in itertools.pairwise(cuts)]
+    parts = [_TOKEN.sub(with_typo, context[start:end]) for start, end in itertools.pairwise(cuts)]
     noisy, moved = (
         "".join(parts),
         dict(zip(cuts, itertools.accumulate(map(len, parts), initial=0), strict=True)),
     )
 
-    def following(answer: Answer) -> Answer:
+    def moved_answer(answer: Answer) -> Answer:
         if answer.start is None:
             return answer
         start, end = moved[answer.start], moved[answer.start + len(answer.text)]
         return Answer(noisy[start:end], start)
 
-    answers = example.answers and tuple(map(following, example.answers))
+    answers = example.answers and tuple(map(moved_answer, example.answers))
     return dataclasses.replace(example, text_pair=noisy, answers=answers)

@@ -1,4 +1,4 @@
-"""Predicts the dev and test sets, and writes their predictions and scores."""
+"""Predicts the dev and test sets, and writes their predictions, their scores and the answer key."""
 
 import dataclasses
 import logging
@@ -12,9 +12,8 @@ from charbert_tf.errors import InputError
 from charbert_tf.io.json_files import read_jsonl, read_versioned
 from charbert_tf.io.writing import json_line, write_json, write_text
 from charbert_tf.progress import Progress
-from charbert_tf.settings.task_table import TASKS
-from charbert_tf.tasks.question_answering import QuestionAnswering
-from charbert_tf.tasks.task import Task
+from charbert_tf.tasks.table import TASKS, stored_task
+from charbert_tf.tasks.task import Gold, Task
 
 log = logging.getLogger(__name__)
 
@@ -22,56 +21,61 @@ FORMAT_VERSION = 1
 _FILE = "answer_key.json"
 
 
-def score_splits(predictor: Task, data: Splits, batch_size: int, folder: Path) -> dict[str, Any]:
+def score_splits(task: Task, data: Splits, batch_size: int, folder: Path) -> dict[str, Any]:
     results: dict[str, Any] = {"sha256": {}}
     for split, examples in (("dev", data.dev), ("test", data.test)):
         if not examples:
             continue
         results["sha256"][split] = fingerprint(examples)
-        report_cuts(predictor, split, examples)
+        report_truncation(task, split, examples)
         path = folder / f"{split}_predictions.jsonl"
-        if scores := predict_and_score(predictor, examples, data.missed.get(split, ()), batch_size, path):
+        if scores := predict_and_score(task, examples, data.missed.get(split, ()), batch_size, path):
             results[split] = scores
         else:
             log.info("The %s set is not labelled, so it gets predictions and no score.", split)
-        if isinstance(
-            predictor, QuestionAnswering
-        ):  # Google's file, for SQuAD's own script: of test, or else of dev
-            write_json(folder / "predictions.json", {row["id"]: row["answer"] for _, row in read_jsonl(path)})
+        # Those of the test set replace those of the dev set.
+        for name, contents in task.extra_files(row for _, row in read_jsonl(path)).items():
+            write_json(folder / name, contents)
     if "dev" in results:
-        figures = sorted((name, value) for name, value in results["dev"].items() if name != "per_class")
+        metrics = sorted((name, value) for name, value in results["dev"].items() if name != "per_class")
         write_text(
-            folder / "eval_results.txt", "".join(f"eval_{name} = {value}\n" for name, value in figures)
+            folder / "eval_results.txt", "".join(f"eval_{name} = {value}\n" for name, value in metrics)
         )
     return results
 
 
 def predict_and_score(
-    predictor: Task, examples: Sequence[Example], missed: Sequence[str], batch_size: int, path: Path
+    task: Task, examples: Sequence[Example], missed: Sequence[str], batch_size: int, path: Path
 ) -> dict[str, Any] | None:
     """Writes the predictions to `path`. Unlabelled examples get no score."""
     with Progress(f"Predicting {path.stem.removesuffix('_predictions')}", len(examples)) as progress:
-        predictions = predictor.predict_all(examples, batch_size, progress)
+        predictions = task.predict_all(examples, batch_size, progress)
     rows = ({"id": example.id, **row} for example, row in zip(examples, predictions, strict=True))
     write_text(path, "".join(map(json_line, rows)))
-    return predictor.score(examples, predictions, missed) if all(e.is_labelled for e in examples) else None
+    return task.evaluate(examples, predictions, missed) if all(e.is_labelled for e in examples) else None
 
 
-def report_cuts(predictor: Task, split: str, examples: Sequence[Example]) -> None:
-    if count := predictor.count_cut(examples):
+def report_truncation(task: Task, split: str, examples: Sequence[Example]) -> None:
+    if count := task.count_truncated(examples):
         log.info(
-            "%s %s examples are cut to fit --max_seq_length=%d", f"{count:,}", split, predictor.max_seq_length
+            "%s %s examples are truncated to --max_seq_length=%d", f"{count:,}", split, task.max_seq_length
         )
 
 
 @dataclass(frozen=True)
 class AnswerKey:
+    """The gold labels of a run's scored split, stored so that a report needs only the run's folder."""
+
     task: str
     split: str
     labels: list[str]
     negative_label: str | None
-    missed: list[str]  # the labels of gold items that no example stands for
+    missed: list[str]  # the labels of gold items that have no example
     examples: list[Example]
+
+    @property
+    def gold(self) -> Gold:
+        return Gold(self.examples, self.labels, self.negative_label, self.missed)
 
 
 def scored_split(data: Splits) -> str | None:
@@ -95,7 +99,7 @@ def write_answer_key(folder: Path, data: Splits, task: str, negative_label: str 
     fields["examples"] = [
         {k: v for k, v in example.items() if v is not None} for example in fields["examples"]
     ]
-    # A line an example, since a line's length is limited.
+    # One line per example, since our reader limits the length of a line.
     write_text(
         folder / _FILE,
         json_line({"format_version": FORMAT_VERSION, **fields}).replace(' {"id": ', '\n{"id": '),
@@ -113,8 +117,5 @@ def read_answer_key(folder: Path) -> AnswerKey:
             example["answers"] = [Answer(**answer) for answer in example["answers"]]
         example |= {name: tuple(value) for name, value in example.items() if isinstance(value, list)}
         examples.append(Example(**example))
-    if fields["task"] not in TASKS:
-        raise InputError(
-            f"{folder / _FILE}: the task {fields['task']!r} is unknown here; upgrade charbert-tf"
-        )
+    stored_task(fields["task"], folder / _FILE)
     return AnswerKey(examples=examples, **fields)

@@ -1,1 +1,1 @@
-"""What a character CNN must learn to stand in for a BERT's wordpieces, and how the two are joined."""
+"""Grafting: turns a wordpiece BERT into a CharacterBERT by fitting a character CNN to its embeddings."""

@@ -1,4 +1,4 @@
-"""Grafting: fit a character CNN to give each word the vector that a BERT's wordpieces give it."""
+"""Fits a character CNN to a BERT's wordpiece embeddings, and joins it to that BERT's encoder."""
 
 import dataclasses
 import itertools
@@ -8,18 +8,17 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import tensorflow as tf
 
-from charbert_tf.batching.batches import Layout
+from charbert_tf.batching.batches import Examples, Layout
 from charbert_tf.batching.word_table import word_table
 from charbert_tf.checkpoints.folder import StoredModel
 from charbert_tf.checkpoints.weights import weights_of
 from charbert_tf.grafting.lexicon import Lexicon
 from charbert_tf.modeling.config import ModelConfig
 from charbert_tf.modeling.heads import WordEmbedder
-from charbert_tf.settings.training import GraftSettings
 from charbert_tf.text.misspellings import misspell
-from charbert_tf.training.objective import Batch, Examples
+from charbert_tf.training.objective import Batch, Metrics
 
-_SHORTEST_MISSPELT = 3  # a slip in a shorter word leaves too little of it
+_SHORTEST_MISSPELT = 3  # a typo in a shorter word leaves too little of it
 _FREQUENCY_POWER = 0.65  # common words are fitted closely, and rare ones still come up
 _WORDS_SCORED = 2000
 
@@ -33,14 +32,24 @@ class GraftingObjective:
     drawn_spec = (tf.TensorSpec([None], tf.int64), tf.TensorSpec([None], tf.string))
     max_seq_length = 1  # an example is a word
 
-    def __init__(self, bert: StoredModel, lexicon: Lexicon, settings: GraftSettings) -> None:
-        self._bert, self._lexicon, self._settings = bert, lexicon, settings
+    def __init__(
+        self,
+        bert: StoredModel,
+        lexicon: Lexicon,
+        config: ModelConfig,
+        *,
+        batch_size: int,
+        misspelling_prob: float,
+        seed: int,
+    ) -> None:
+        """`config` is the graft's, from `grafted_config`."""
+        self._bert, self._lexicon, self._config = bert, lexicon, config
+        self._batch_size, self._misspelling_prob, self._seed = batch_size, misspelling_prob, seed
         self._known = frozenset(lexicon.words)
-        self._config = grafted_config(bert.config, settings.cnn_features, settings.num_highway_layers)
 
-        chances = np.where(lexicon.held_out, 0, lexicon.shares**_FREQUENCY_POWER)
-        self._cumulative = np.cumsum(chances / chances.sum())
-        # Over the root of their number, the sum of unrelated pieces is as long as one piece.
+        weights = np.where(lexicon.held_out, 0, lexicon.shares**_FREQUENCY_POWER)
+        self._cumulative = np.cumsum(weights / weights.sum())
+        # Divided by the square root of their number, a sum of unrelated pieces has the norm of one piece.
         vectors = lexicon.summed(bert.weights[WORDPIECE_TABLE], power=0.5)
         self._scale = float(1 / np.sqrt(vectors.var(axis=0).mean()))
         self._targets = vectors * np.float32(self._scale)  # [words, hidden], of variance 1
@@ -55,16 +64,16 @@ class GraftingObjective:
         )
 
     def draw(self, first_step: int) -> Iterator[tuple[np.ndarray, list[str]]]:
-        """Words of the lexicon, and how each is spelt this time."""
+        """Words of the lexicon, and the spelling, perhaps with a typo, that each is shown in."""
         for step in itertools.count(first_step):
-            rng = random.Random(f"{self._settings.random_seed} {step}")
-            points = [rng.random() for _ in range(self._settings.train_batch_size)]
+            rng = random.Random(f"{self._seed} {step}")
+            points = [rng.random() for _ in range(self._batch_size)]
             indices = np.searchsorted(self._cumulative[:-1], points, side="right")
-            yield indices, self._spellings(indices, self._settings.misspelling_prob, rng)
+            yield indices, self._spellings(indices, self._misspelling_prob, rng)
 
     def examples(self, drawn: tuple[tf.Tensor, tf.Tensor], step: tf.Tensor) -> Examples:
         indices, spellings = drawn
-        weights = tf.fill(tf.shape(indices), 1 / self._settings.train_batch_size)
+        weights = tf.fill(tf.shape(indices), 1 / self._batch_size)
         return {"spellings": spellings, "targets": tf.gather(self._targets, indices), "weights": weights}
 
     def batch(self, examples: Examples, layout: Layout) -> Batch:
@@ -76,12 +85,12 @@ class GraftingObjective:
             "weights": examples["weights"],
         }
 
-    def loss(self, batch: Batch, outputs: tf.Tensor) -> dict[str, tf.Tensor]:
+    def loss(self, batch: Batch, outputs: tf.Tensor) -> Metrics:
         each = tf.reduce_mean(tf.square(outputs - batch["targets"]), axis=1)
         return {"loss": tf.reduce_sum(each * batch["weights"])}
 
     def evaluate(self) -> dict[str, float]:
-        """The squared error (about 1 for a model that knows only the mean) and the cosine about the mean."""
+        """The squared error (about 1 for a constant prediction) and the cosine of the centred vectors."""
         rng = random.Random(0)
         shares = np.where(self._lexicon.held_out, 0, self._lexicon.shares)
         in_text = np.array(rng.choices(range(len(shares)), shares.tolist(), k=_WORDS_SCORED))
@@ -91,15 +100,15 @@ class GraftingObjective:
             "misspelt": (in_text[[self._may_be_misspelt(self._lexicon.words[i]) for i in in_text]], 1.0),
         }
         mean = self._targets.mean(axis=0)
-        figures = {}
+        metrics = {}
         for name, (indices, share) in samples.items():
             if len(indices):
                 ours = self._embed(tf.constant(self._spellings(indices, share, rng))).numpy() - mean
                 theirs = self._targets[indices] - mean
                 lengths = np.linalg.norm(ours, axis=1) * np.linalg.norm(theirs, axis=1)
-                figures[f"{name}_error"] = float(np.square(ours - theirs).mean())
-                figures[f"{name}_cosine"] = float(((ours * theirs).sum(axis=1) / lengths).mean())
-        return figures
+                metrics[f"{name}_error"] = float(np.square(ours - theirs).mean())
+                metrics[f"{name}_cosine"] = float(((ours * theirs).sum(axis=1) / lengths).mean())
+        return metrics
 
     def stored(self) -> StoredModel:
         return join(self._bert, self._config, weights_of(self.network), self._scale, self._lexicon)
@@ -112,8 +121,8 @@ class GraftingObjective:
     def _spellings(self, indices: Sequence[int] | np.ndarray, share: float, rng: random.Random) -> list[str]:
         spellings = []
         for word in (self._lexicon.words[index] for index in indices):
-            slip = misspell(word, rng) if rng.random() < share and self._may_be_misspelt(word) else word
-            spellings.append(word if slip in self._known else slip)  # "form" must not learn to mean "from"
+            typo = misspell(word, rng) if rng.random() < share and self._may_be_misspelt(word) else word
+            spellings.append(word if typo in self._known else typo)  # "form" must not learn to mean "from"
         return spellings
 
     @staticmethod
@@ -131,9 +140,9 @@ def grafted_config(bert: ModelConfig, cnn_features: int, num_highway_layers: int
 def join(
     bert: StoredModel, config: ModelConfig, cnn: dict[str, np.ndarray], scale: float, lexicon: Lexicon
 ) -> StoredModel:
-    """`cnn` gives vectors `scale` times as long as the BERT's.
+    """`cnn` gives vectors with `scale` times the norm of the BERT's.
 
-    The position and segment vectors are scaled to match, and the layer norm after their sum undoes it.
+    The state and segment vectors are scaled to match, and the layer norm after their sum undoes it.
     Shrinking the CNN's last layer instead would compute the same, but its weights would then be so small
     that the first updates of fine-tuning, whose size is the learning rate, would wipe out the fit.
     """

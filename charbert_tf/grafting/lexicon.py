@@ -1,4 +1,4 @@
-"""The words that a graft is fitted to, with how often each is met and its wordpieces."""
+"""The words that a graft is fitted to, with the frequency and the wordpieces of each."""
 
 import itertools
 import logging
@@ -11,27 +11,25 @@ import numpy as np
 import tensorflow as tf
 
 from charbert_tf.text.characters import MAX_WORD_BYTES
-from charbert_tf.text.tokenizer import (
-    WordPieceTokenizer,
-)
+from charbert_tf.text.tokenizer import WordPieceTokenizer
 
 log = logging.getLogger(__name__)
 
 _HELD_OUT_SHARE = 0.02
 _ZIPF_OFFSET = 10
-# Digits, letters and punctuation stand in a vocabulary by code point. Tasks build their markers from them.
+# Digits, letters and punctuation are listed by code point, not by frequency. Entity markers are made of them.
 _RANK_OF_AN_ASCII_CHARACTER = 30
 
 
 @dataclass(frozen=True)
 class Lexicon:
     words: tuple[str, ...]  # commonest first
-    shares: np.ndarray  # [words] of running text
+    shares: np.ndarray  # [words] relative frequencies in running text
     pieces: tf.RaggedTensor  # [words, pieces] ids in the BERT's vocabulary
-    held_out: np.ndarray  # [words] true of those that the fit never sees
+    held_out: np.ndarray  # [words] true for those that the fit never sees
 
     def summed(self, table: np.ndarray, power: float) -> np.ndarray:
-        """For each word, the sum of its pieces' rows of `table`, over their number to this `power`."""
+        """For each word, the sum of its pieces' rows of `table`, divided by their number to this `power`."""
         sums = np.add.reduceat(table[self.pieces.values.numpy()], self.pieces.row_starts().numpy())
         counts = self.pieces.row_lengths().numpy().astype(table.dtype)
         return (sums.T / counts**power).T
@@ -40,7 +38,7 @@ class Lexicon:
 def build_lexicon(
     wordpieces: Sequence[str], lower_case: bool, corpus_counts: Counter[str], most_corpus_words: int
 ) -> Lexicon:
-    """The BERT's whole words and the corpus's commonest. Each source has half the say in `shares`."""
+    """The BERT's whole words and the corpus's commonest. The two sources have equal weight in `shares`."""
     tokenizer = WordPieceTokenizer(lower_case, wordpieces)
     shares = _shares_by_rank(list(itertools.compress(wordpieces, tokenizer.are_words(wordpieces))))
     total = corpus_counts.total()
@@ -53,7 +51,7 @@ def build_lexicon(
     usable = tf.reduce_all(pieces != tokenizer.special.unk, axis=1).numpy()
     usable &= [len(word.encode()) <= MAX_WORD_BYTES for word in candidates]
     if left_out := int((~usable).sum()):
-        log.info("%d words are left out: the BERT cannot spell them, or they pass 48 bytes.", left_out)
+        log.info("%d words are left out: the BERT cannot spell them, or they are over 48 bytes.", left_out)
 
     words = tuple(word for word, kept in zip(candidates, usable, strict=True) if kept)
     weights = np.array([shares[word] for word in words])

@@ -4,20 +4,18 @@ import hashlib
 import json
 import logging
 from collections import Counter
-from pathlib import Path
 from typing import Any
 
 from charbert_tf.checkpoints.folder import StoredModel
 from charbert_tf.checkpoints.sources import open_model
 from charbert_tf.errors import InputError
-from charbert_tf.grafting.fit import GraftingObjective
+from charbert_tf.grafting.fit import GraftingObjective, grafted_config
 from charbert_tf.grafting.lexicon import Lexicon, build_lexicon
 from charbert_tf.settings.training import GraftSettings
 from charbert_tf.training.checkpoints import TrainState
-from charbert_tf.training.devices import Hardware, find_hardware
-from charbert_tf.training.loop import Recipe, train
+from charbert_tf.training.loop import Recipe
 from charbert_tf.training.optimizers import Muon, Schedule
-from charbert_tf.training.run_folder import RunFolder, guarded
+from charbert_tf.training.run import TrainingRun
 from data_prep.counting import count_words
 
 log = logging.getLogger(__name__)
@@ -25,8 +23,8 @@ log = logging.getLogger(__name__)
 
 def graft(settings: GraftSettings) -> dict[str, Any] | None:
     """The results; on a cluster, only the chief gets them."""
-    folder, source = RunFolder(Path(settings.output_dir)), settings.init_checkpoint
-    hardware = find_hardware(settings)  # first: devices cannot be divided once an op has run
+    run, source = TrainingRun(settings), settings.init_checkpoint
+    hardware = run.hardware  # first, because building the lexicon runs ops
     bert = open_model(source)
     if bert.wordpieces is None:
         raise InputError(f"{source} reads characters already; a graft starts from a wordpiece BERT")
@@ -37,40 +35,48 @@ def graft(settings: GraftSettings) -> dict[str, Any] | None:
         bert.wordpieces, bert.do_lower_case, counts or Counter(), settings.max_corpus_words
     )
     data_sha256 = hashlib.sha256(json.dumps([lexicon.words, counts]).encode()).hexdigest()
-    if results := folder.finished_results(settings, data_sha256):
+    if results := run.finished_results(data_sha256):
         return results
 
-    with guarded(folder, hardware):
-        position = _fit(settings, hardware, bert, lexicon, data_sha256)
+    with run.guarded():
+        state = _fit(run, settings, bert, lexicon, data_sha256)
         if not hardware.is_chief:
             return None
         results = {
-            "fit": {name: value for name, value in position.evaluations[-1].items() if name != "step"},
+            "fit": {name: value for name, value in state.evaluations[-1].items() if name != "step"},
             "fitted_words": int((~lexicon.held_out).sum()),
             "held_out_words": int(lexicon.held_out.sum()),
-            "evaluations": position.evaluations,
+            "evaluations": state.evaluations,
         }
-        folder.finish(results)
+        run.folder.finish(results)
     return results
 
 
 def _fit(
-    settings: GraftSettings, hardware: Hardware, bert: StoredModel, lexicon: Lexicon, data_sha256: str
+    run: TrainingRun, settings: GraftSettings, bert: StoredModel, lexicon: Lexicon, data_sha256: str
 ) -> TrainState:
-    with hardware.building(settings.random_seed):
-        task = GraftingObjective(bert, lexicon, settings)
+    with run.building():
+        objective = GraftingObjective(
+            bert,
+            lexicon,
+            grafted_config(bert.config, settings.cnn_features, settings.num_highway_layers),
+            batch_size=settings.train_batch_size,
+            misspelling_prob=settings.misspelling_prob,
+            seed=settings.random_seed,
+        )
     held_out = int(lexicon.held_out.sum())
     log.info(
         "Fitting a CNN of %s parameters to %s words, with %s more held out. %s",
-        f"{task.network.count_params():,}", f"{len(lexicon.words) - held_out:,}", f"{held_out:,}",
+        f"{objective.network.count_params():,}", f"{len(lexicon.words) - held_out:,}", f"{held_out:,}",
         "The MLM head is carried over." if bert.has("masked_word_head") else "The BERT has no MLM head.",
     )  # fmt: skip
     if bert.fine_tuned:
         log.warning(
-            "%s: its %s head is left behind; fine-tune the graft",
+            "%s: its %s head is dropped; fine-tune the graft",
             settings.init_checkpoint,
             bert.fine_tuned.task,
         )
     schedule = Schedule(settings.learning_rate, settings.num_train_steps, settings.warmup_proportion)
-    recipe = Recipe("Grafting", Muon, schedule, evaluate_every=settings.save_checkpoints_steps)
-    return train(task, recipe, settings, hardware, data_sha256)
+    every = settings.save_checkpoints_steps
+    recipe = Recipe("Grafting", run.optimizer(Muon), schedule, evaluate_every=every, save_every=every)
+    return run.train(objective, recipe, data_sha256)

@@ -10,7 +10,7 @@ from charbert_tf.errors import InputError
 
 T = TypeVar("T")
 
-_SECONDS_OF_PATIENCE = 0.05
+_SECONDS_TO_WAIT = 0.05
 
 
 def batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
@@ -21,8 +21,8 @@ def batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
         yield batch
 
 
-def prompt_batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
-    """For a pipe: a batch goes as soon as the input pauses, since its writer may await the answer."""
+def streaming_batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    """For a pipe: a batch is sent as soon as the input pauses, since its writer may be waiting for it."""
     arrived: queue.Queue[list[T] | BaseException] = queue.Queue(2 * size)
 
     def read() -> None:
@@ -37,17 +37,17 @@ def prompt_batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
     batch: list[T] = []
     while True:
         try:
-            news = arrived.get(timeout=_SECONDS_OF_PATIENCE if batch else None)
+            item = arrived.get(timeout=_SECONDS_TO_WAIT if batch else None)
         except queue.Empty:
             yield batch
             batch = []
             continue
-        is_end = isinstance(news, BaseException) or not news
-        batch += news if isinstance(news, list) else []
+        is_end = isinstance(item, BaseException) or not item
+        batch += item if isinstance(item, list) else []
         if batch and (is_end or len(batch) == size):
             yield batch
             batch = []
-        if isinstance(news, BaseException):
-            raise news
+        if isinstance(item, BaseException):
+            raise item
         if is_end:
             return

@@ -9,15 +9,15 @@ import tensorflow as tf
 
 from charbert_tf.batching.pipeline import TEXTS, WORDS, Inputs, Outputs, TextPipeline, padded
 from charbert_tf.batching.sequences import NUM_SPECIAL_TOKENS, with_special_tokens
-from charbert_tf.batching.windows import cut_windows, home_reads
-from charbert_tf.checkpoints.folder import StoredModel
+from charbert_tf.batching.windows import cut_windows, max_context_indices
 from charbert_tf.errors import InputError
-from charbert_tf.modeling.backbone import by_example
+from charbert_tf.modeling.backbone import unpack
+from charbert_tf.text.tokenizer import Tokenizer
 from charbert_tf.text.words import Tokens
 
 
 class States(NamedTuple):
-    """`size` is the chosen layers side by side. What a text has once a window is averaged over them."""
+    """`size` is that of the chosen layers, concatenated. The last three are means over a text's windows."""
 
     words: tf.RaggedTensor  # [texts, words, size]; a word of several tokens has their mean
     cls: tf.Tensor  # [texts, size]
@@ -26,8 +26,8 @@ class States(NamedTuple):
 
 
 class Embedder(TextPipeline):
-    def __init__(self, model: StoredModel, backbone: keras.Model, max_seq_length: int) -> None:
-        super().__init__(model, backbone, max_seq_length)
+    def __init__(self, tokenizer: Tokenizer, backbone: keras.Model, max_seq_length: int) -> None:
+        super().__init__(tokenizer, backbone, max_seq_length)
         self._traced = functools.cache(self._trace)
 
     def serve(self, *texts: tf.Tensor) -> Outputs:
@@ -76,12 +76,14 @@ class Embedder(TextPipeline):
 
         def chosen_and_last(inputs: Inputs) -> tf.Tensor:
             states = self.network.hidden_states(inputs)
-            side_by_side = tf.concat([states[layer] for layer in (*layers, -1)], axis=2)
-            return by_example(tf.cast(side_by_side, tf.float32), inputs["first_reads"])
+            concatenated = tf.concat([states[layer] for layer in (*layers, -1)], axis=2)
+            return unpack(tf.cast(concatenated, tf.float32), inputs["cls_indices"])
 
         tokens, by_word = self.tokenizer.split(words)
         windows = cut_windows(tokens, self.max_seq_length - NUM_SPECIAL_TOKENS)
-        sequences = with_special_tokens(self.tokenizer.special, tf.gather(tokens.values, windows.places))
+        sequences = with_special_tokens(
+            self.tokenizer.special, tf.gather(tokens.values, windows.token_indices)
+        )
         outputs = tf.ensure_shape(self.each_token(chosen_and_last, sequences), [None, size + hidden])
         chosen, starts = outputs[:, :size], sequences.tokens.row_starts()
         by_window = (
@@ -89,7 +91,7 @@ class Embedder(TextPipeline):
             tf.gather(chosen, sequences.tokens.row_limits() - 1),
             tf.cast(self.network.pooler(tf.gather(outputs, starts)[:, size:]), tf.float32),
         )
-        vectors = _row_means(tf.gather(chosen, home_reads(windows, sequences)), by_word)
+        vectors = _row_means(tf.gather(chosen, max_context_indices(windows, sequences)), by_word)
         by_text = (tf.math.unsorted_segment_mean(values, windows.text, words.nrows()) for values in by_window)
         return States(words.with_values(vectors), *by_text)
 

@@ -1,4 +1,4 @@
-"""Requests -> word and sentence vectors, as NumPy arrays."""
+"""Word and sentence vectors as NumPy arrays, and the two file formats that `embed` writes them in."""
 
 import itertools
 import shutil
@@ -25,8 +25,10 @@ _DECIMALS = 6
 class Embedding:
     """One text. [CLS] and [SEP] are not among its words."""
 
-    words: list[str]  # normalised; or as they were given, if they came already split
-    offsets: list[tuple[int, int]]  # text[start:end] is each word; split words count as joined by spaces
+    words: list[str]  # normalised; or as they were given, if pre-tokenised
+    offsets: list[
+        tuple[int, int]
+    ]  # text[start:end] is each word; pre-tokenised words count as joined by spaces
     vectors: np.ndarray  # [words, size]
     pooled: np.ndarray  # [size]
 
@@ -41,7 +43,7 @@ _Split = tuple[list[str], list[tuple[int, int]]]
 
 
 def embed(embedder: Embedder, examples: Sequence[Example], settings: VectorSettings) -> list[Embedded]:
-    """One batch, in which texts and already split words may be mixed."""
+    """One batch, in which raw and pre-tokenised texts may be mixed."""
     texts = [example.text for example in examples if example.words is None]
     given = [example.words for example in examples if example.words is not None]
     of_texts, of_given = _of_texts(embedder, texts, settings), _of_given(embedder, given, settings)
@@ -79,17 +81,20 @@ def _by_text(splits: list[_Split], states: States, settings: VectorSettings) -> 
         yield Embedded(Embedding(words, offsets, vectors, pooled), cls[row], sep[row])
 
 
-def _combined(side_by_side: np.ndarray, settings: VectorSettings) -> np.ndarray:
+def _combined(concatenated: np.ndarray, settings: VectorSettings) -> np.ndarray:
     if settings.combine == "concat":
-        return side_by_side
-    total = np.sum(np.split(side_by_side, len(settings.layers), axis=1), axis=0)
+        return concatenated
+    total = np.sum(np.split(concatenated, len(settings.layers), axis=1), axis=0)
     return total / len(settings.layers) if settings.combine == "mean" else total
 
 
 def features_row(
     index: int, embedded: Embedded, special: SpecialTokens, settings: VectorSettings
 ) -> dict[str, Any]:
-    """As Google's, it lists [CLS] and [SEP] too. `start`, `end` and `pooled` are additions."""
+    """A line as BERT's extract_features.py writes it, with [CLS] and [SEP].
+
+    `start`, `end` and `pooled` are our additions.
+    """
     names: tuple[int | str, ...] = settings.layers if settings.combine == "concat" else (settings.combine,)
 
     def feature(token: str, vector: np.ndarray, **offsets: int) -> dict[str, Any]:
@@ -105,16 +110,18 @@ def features_row(
     return {"linex_index": index, "features": features, "pooled": _rounded(text.pooled)}
 
 
-def write_npz(path: Path, texts: Iterable[Embedding], vector_size: int, pooled_size: int) -> None:
+def write_npz(
+    stream: IO[bytes], spool_folder: Path, texts: Iterable[Embedding], vector_size: int, pooled_size: int
+) -> None:
     """Text i has the rows `row_splits[i]:row_splits[i + 1]` of `words`, `offsets` and `vectors`.
 
-    An array's header holds its length, so the values wait on disk and not in memory until all have come.
+    An array's header holds its length, so the values are spooled to disk until all have come.
     """
     row_shapes = {"vectors": (vector_size,), "offsets": (2,), "pooled": (pooled_size,), "row_splits": ()}
     dtypes = {"vectors": "<f4", "offsets": "<i8", "pooled": "<f4", "row_splits": "<i8"}
     with ExitStack() as stack:
         spools = {
-            name: stack.enter_context(tempfile.TemporaryFile(dir=path.parent)) for name in (*dtypes, "words")
+            name: stack.enter_context(tempfile.TemporaryFile(dir=spool_folder)) for name in (*dtypes, "words")
         }
         spools["row_splits"].write(np.zeros(1, "<i8").tobytes())
         num_texts, num_words, longest = 0, 0, 1
@@ -126,7 +133,7 @@ def write_npz(path: Path, texts: Iterable[Embedding], vector_size: int, pooled_s
                     spools[name].write(np.asarray(values, dtypes[name]).tobytes())
             spools["words"].write(b"".join(word.encode("unicode_escape") + b"\n" for word in text.words))
 
-        archive = stack.enter_context(zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1))
+        archive = stack.enter_context(zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED, compresslevel=1))
         lengths = {"pooled": num_texts, "row_splits": num_texts + 1}
         for name, spool in spools.items():
             spool.seek(0)

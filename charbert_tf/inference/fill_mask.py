@@ -30,7 +30,7 @@ class MaskFiller:
         self._words = np.flatnonzero(embedder.tokenizer.are_words(self._vocabulary))
 
     def __call__(self, texts: Sequence[str], top_k: int) -> list[list[Candidates]]:
-        """One batch. Probabilities are over the whole vocabulary, though `##ing` and the like never show."""
+        """One batch. Probabilities are over the whole vocabulary, but only whole words are listed."""
         tokens, states = self._embedder.of_texts(strings(texts), [-1])
         filled: list[list[Candidates]] = [[] for _ in texts]
         is_mask = tokens.text.values == self._embedder.tokenizer.special.mask
@@ -42,8 +42,8 @@ class MaskFiller:
                 tf.nn.softmax(self._head(vectors[group], self._tied)), self._words, axis=1
             )
             best, ids = tf.math.top_k(probabilities, min(top_k, len(self._words)))
-            for row, chances, words in zip(rows[group], best.numpy().tolist(), self._words[ids], strict=True):
-                candidates = zip(words, chances, strict=True)
+            for row, values, words in zip(rows[group], best.numpy().tolist(), self._words[ids], strict=True):
+                candidates = zip(words, values, strict=True)
                 filled[row].append(
                     [{"word": self._vocabulary[id_], "probability": p} for id_, p in candidates]
                 )

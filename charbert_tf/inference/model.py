@@ -23,14 +23,11 @@ from charbert_tf.inference.batching import batches
 from charbert_tf.inference.embedder import Embedder
 from charbert_tf.inference.embeddings import Embedding
 from charbert_tf.inference.fill_mask import Candidates, MaskFiller
-from charbert_tf.inference.predictions import Predictions
-from charbert_tf.modeling.backbone import Backbone
+from charbert_tf.inference.predictions import Predictor
+from charbert_tf.modeling.encoders import make_backbone
 from charbert_tf.settings.inference import VectorSettings
-from charbert_tf.tasks.kinds import load_task
-from charbert_tf.tasks.task import Task
-from charbert_tf.text.tokenizer import (
-    Tokenizer,
-)
+from charbert_tf.tasks.task import Task, load_task
+from charbert_tf.text.tokenizer import Tokenizer
 
 # A text; its words; a pair of texts, for a model of pairs; or a dict as a JSONL row has it.
 Text: TypeAlias = str | Sequence[str] | Mapping[str, Any]
@@ -39,20 +36,20 @@ log = logging.getLogger(__name__)
 
 
 def load(source: str | os.PathLike[str]) -> "Model":
-    """Opens a model folder, a run's output_dir, a foreign checkpoint or a Hub id. No code in it is run."""
-    return Model(Parts(open_model(os.fspath(source)), os.fspath(source)))
+    """Opens a model folder, a run's output_dir, a BERT checkpoint or a Hub id. No code in it is run."""
+    return Model(LoadedModel(open_model(os.fspath(source)), os.fspath(source)))
 
 
 class Model:
     """Made by `load`. Every method keeps the order of its inputs, and raises `InputError` on a bad one."""
 
-    def __init__(self, parts: "Parts") -> None:
-        self._parts = parts
+    def __init__(self, loaded: "LoadedModel") -> None:
+        self._loaded = loaded
 
     @property
     def backbone(self) -> keras.Model:
         """Takes what `preprocess` gives, and returns `sequence_output` and `pooled_output`."""
-        return self._parts.backbone
+        return self._loaded.backbone
 
     def preprocess(
         self, texts: Iterable[Text], *, max_seq_length: int | None = None
@@ -60,12 +57,12 @@ class Model:
         """`input_ids` and `segment_ids` for `backbone`, from texts or from pairs of texts.
 
         A list of two strings is a pair here, and never two words.
-        Rows are cut or padded to `max_seq_length`. Without it they are as long as the longest.
+        Rows are truncated or padded to `max_seq_length`. Without it they are as long as the longest.
         """
         items = _listed(texts)
         pairs = bool(items) and is_pair(items[0])
         examples = [request.example for request in _requests(items, pairs)]
-        return plain_inputs(self._parts.stored, self._parts.tokenizer, examples, max_seq_length)
+        return plain_inputs(self._loaded.stored, self._loaded.tokenizer, examples, max_seq_length)
 
     def embed(
         self,
@@ -87,22 +84,22 @@ class Model:
         return [
             embedded.embedding
             for batch in batches(examples, batch_size)
-            for embedded in embeddings.embed(self._parts.embedder, batch, settings)
+            for embedded in embeddings.embed(self._loaded.embedder, batch, settings)
         ]
 
     def predict(self, texts: Iterable[Text], *, batch_size: int = 32) -> list[dict[str, Any]]:
         """The fine-tuned head's answer for each text. docs/using.md lists each task's keys."""
-        predictor = self._parts.predictor
-        predictions = Predictions(predictor, batch_size)
-        requests = _requests(_listed(texts), predictor.fine_tuned.pairs)
-        answers = [answer for batch in batches(requests, batch_size) for answer in predictions(batch)]
-        predictions.report()
+        task = self._loaded.task
+        predictor = Predictor(task, batch_size)
+        requests = _requests(_listed(texts), task.head_config.pairs)
+        answers = [answer for batch in batches(requests, batch_size) for answer in predictor(batch)]
+        predictor.report()
         return answers
 
     def fill_mask(self, text: str, *, top_k: int = 5) -> list[Candidates]:
         """For each [MASK] in `text`, its `top_k` likeliest words: dicts of `word` and `probability`."""
-        filler = self._parts.filler
-        mask = self._parts.stored.special_tokens.mask
+        filler = self._loaded.filler
+        mask = self._loaded.stored.special_tokens.mask
         if not isinstance(text, str) or mask not in text:
             raise InputError(f"fill_mask takes one text that holds {mask}, not {text!r:.60}")
         if top_k < 1:
@@ -110,7 +107,7 @@ class Model:
         return filler([to_request(text, "text", "", pairs=False).example.text], top_k)[0]
 
     def __repr__(self) -> str:
-        return f"charbert_tf.load({self._parts.source!r})"
+        return f"charbert_tf.load({self._loaded.source!r})"
 
 
 def _listed(texts: Iterable[Text]) -> list[Text]:
@@ -123,7 +120,9 @@ def _requests(items: Sequence[Text], pairs: bool) -> Iterator[Request]:
     return (to_request(item, f"texts[{index}]", str(index), pairs) for index, item in enumerate(items))
 
 
-class Parts:
+class LoadedModel:
+    """A model's networks, for `Model` and the commands. Each is built when it is first needed."""
+
     def __init__(self, stored: StoredModel, source: str, window: int | None = None) -> None:
         """`window` is the most tokens that the embedder reads at once."""
         self.stored, self.source = stored, source
@@ -132,9 +131,9 @@ class Parts:
         if not stored.has("backbone"):
             raise InputError(f"{source}: it holds no encoder weights")
         # Built now, so that a damaged model is refused on loading.
-        self._predictor = load_task(stored, source) if stored.is_fine_tuned else None
-        self.backbone = self._predictor.network.backbone if self._predictor else Backbone(stored.config)
-        if not self._predictor:
+        self._task = load_task(stored, source) if stored.is_fine_tuned else None
+        self.backbone = self._task.network.backbone if self._task else make_backbone(stored.config)
+        if not self._task:
             load_weights(self.backbone, stored.weights, source)
 
     @cached_property
@@ -144,16 +143,16 @@ class Parts:
     @cached_property
     def embedder(self) -> Embedder:
         _require_tensorflow()
-        return Embedder(self.stored, self.backbone, self._window)
+        return Embedder(self.tokenizer, self.backbone, self._window)
 
     @cached_property
     def filler(self) -> MaskFiller:
         return MaskFiller(self.stored, self.source, self.embedder)
 
     @property
-    def predictor(self) -> Task:
+    def task(self) -> Task:
         _require_tensorflow()
-        return self._predictor or load_task(self.stored, self.source)  # which refuses
+        return self._task or load_task(self.stored, self.source)  # which raises the right error
 
 
 def _require_tensorflow() -> None:
@@ -173,10 +172,16 @@ def plain_inputs(
     if examples and examples[0].text_pair is not None:
         texts.append(tokenizer(strings([example.text_pair for example in examples])))
     if cut := count_too_long(texts, length):
-        log.warning("%d texts were cut to %d tokens", cut, length)
+        log.warning("%d texts were truncated to %d tokens", cut, length)
     batch = Batcher(model.config, tokenizer.wordpieces, Layout(fast=False))(
         *fit(texts, length, tokenizer.special)
     )
     arrays = {name: batch[name].numpy() for name in ("input_ids", "segment_ids")}
-    spare = (width or 0) and length - arrays["segment_ids"].shape[1]
-    return {name: np.pad(ids, [(0, 0), (0, spare), (0, 0)][: ids.ndim]) for name, ids in arrays.items()}
+    padding = [(0, 0), (0, length - arrays["segment_ids"].shape[1] if width else 0), (0, 0)]
+    pad_ids = {
+        "input_ids": 0 if model.config.reads_characters else model.config.pad_token_id,
+        "segment_ids": 0,
+    }
+    return {
+        name: np.pad(ids, padding[: ids.ndim], constant_values=pad_ids[name]) for name, ids in arrays.items()
+    }

@@ -1,4 +1,5 @@
-"""Keras layers, the backbone and its heads. Uses keras.ops only; knows no file or flag."""
+"""The Keras layers: the character CNN, the encoders and the heads. They use `keras.ops` only."""
 
-# Importing Keras imports `backbone` (see charbert_tf/__init__.py), so no module here may be half run by then.
+# Importing Keras imports `encoders` (see charbert_tf/__init__.py). It must happen here, before any module
+# of this package is partly imported.
 import keras  # noqa: F401

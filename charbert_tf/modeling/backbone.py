@@ -1,41 +1,39 @@
-"""The encoder that every task shares: embeddings, transformer layers and the pooler."""
+"""What every encoder family shares: the word embedder, the inputs and the outputs."""
 
+import abc
 import dataclasses
-from typing import Any
+from typing import Any, Self
 
 import keras
 from keras import ops
 
 from charbert_tf.modeling.character_cnn import CharacterCNN
 from charbert_tf.modeling.config import ModelConfig
-from charbert_tf.modeling.encoders.bert import TransformerLayer
-from charbert_tf.modeling.layers import Tensor, dense, embedding, layer_norm, recomputing
-
-# Added to the score of a place that must not be seen. Its weight underflows to 0, and it fits in float16.
-_HIDDEN_SCORE = -30_000.0
+from charbert_tf.modeling.layers import Tensor, embedding
 
 
-@keras.saving.register_keras_serializable(package="charbert_tf")
-class Backbone(keras.Model):
-    """CharacterBERT, or BERT if the config has wordpieces.
+class BaseBackbone(keras.Model, abc.ABC):
+    """An encoder over a character CNN, or over a wordpiece table if the config has one.
 
-    Call it on `input_ids`, or on a dict of int32 tensors that holds them:
+    Call it on `input_ids`, or on a dict of int32 tensors:
 
-    input_ids      [rows, width, 50] character ids, or [rows, width] wordpiece ids; zeros pad a row
-    segment_ids    [rows, width] 0 in the first text and 1 in the second; by default 0
+    input_ids       [rows, width, 50] character ids, padded with zeros, or [rows, width] wordpiece ids
+    segment_ids     [rows, width] 0 in the first text and 1 in the second; by default 0
 
-    A packed batch (inputs/batches.py) adds:
+    A packed batch (batching/batches.py) adds:
 
-    word_table     groups of distinct words, [words, characters]; `input_ids` [rows, width] then index it
-    word_vectors   [words, hidden] in place of `word_table`, where the CNN has run already
-    word_features  [words, features] likewise, where all but its projection has
-    example_ids    [rows, width] a word sees only the words with its own id; 0 pads
-    position_ids   [rows, width]
-    read_columns   [rows, reads] the last layer is computed only here
-    first_reads    [examples] where each [CLS] is in `sequence_output` with its rows laid end to end
+    word_table      groups of distinct words, [words, characters]; `input_ids` [rows, width] then index it
+    word_vectors    [words, hidden] instead of `word_table`, if the CNN's outputs are cached
+    word_features   [words, features] instead of `word_table`, if the inputs of its projection are cached
+    example_ids     [rows, width] a token attends only to tokens with the same id; 0 is padding
+    position_ids    [rows, width]
+    output_columns  [rows, outputs] the only columns for which the last layer is computed
+    cls_indices     [examples] the index of each [CLS] in `sequence_output`, flattened over its rows
 
-    It returns `sequence_output` [rows, width or reads, hidden] and `pooled_output` [examples, hidden].
+    It returns `sequence_output` [rows, width or outputs, hidden] and `pooled_output` [examples, hidden].
     """
+
+    pooler: keras.Layer  # the vector of [CLS] -> the vector of the whole text
 
     def __init__(self, config: ModelConfig, name: str = "backbone", **kwargs: Any) -> None:
         super().__init__(name=name, **kwargs)
@@ -45,57 +43,33 @@ class Backbone(keras.Model):
             if config.wordpiece_vocab_size is None
             else embedding(config, config.wordpiece_vocab_size, "wordpieces")
         )
-        self.positions = embedding(config, config.max_position_embeddings, "positions")
-        self.segments = embedding(config, config.type_vocab_size, "segments")
-        self.embedding_norm = layer_norm(config, "embedding_norm")
-        self.dropout = keras.layers.Dropout(config.hidden_dropout_prob)
-        self.encoder = [TransformerLayer(config, name=f"layer_{i}") for i in range(config.num_hidden_layers)]
-        self.pooler = dense(config, config.hidden_size, "pooler", "tanh")
-        self.recomputes_activations = False  # for our own training loop; see `recomputing`
-        self.build()
+        self.recomputes_activations = False  # gradient checkpointing, in our own training loop only
 
-    def build(self, input_shape: Any = None) -> None:
-        if self.built:
-            return
-        for layer in (self.embedder, self.positions, self.segments, *self.encoder):
-            layer.build(None)
-        self.embedding_norm.build((None, None, self.config.hidden_size))
-        self.pooler.build((None, self.config.hidden_size))
+    @abc.abstractmethod
+    def encode(
+        self, embedded: Tensor, example_ids: Tensor, inputs: dict[str, Tensor], training: bool
+    ) -> list[Tensor]:
+        """Token embeddings [rows, width, hidden] -> the input of the first layer, then each one's output."""
 
     def call(self, inputs: Tensor | dict[str, Tensor], training: bool = False) -> dict[str, Tensor]:
         inputs = inputs if isinstance(inputs, dict) else {"input_ids": inputs}
         sequence = self.hidden_states(inputs, training)[-1]
-        return {"sequence_output": sequence, "pooled_output": self.pool(sequence, inputs)}
+        cls = gather_tokens(sequence, inputs["cls_indices"]) if "cls_indices" in inputs else sequence[:, 0]
+        return {"sequence_output": sequence, "pooled_output": self.pooler(cls)}
 
     def hidden_states(self, inputs: dict[str, Tensor], training: bool = False) -> list[Tensor]:
         """The embeddings, then each layer's output: [rows, width, hidden]."""
-        example_ids = inputs["example_ids"] if "example_ids" in inputs else self._is_word(inputs["input_ids"])
-        sees = ops.equal(example_ids[:, :, None], example_ids[:, None, :])  # [rows, width, width]
-        attention_bias = ops.cast(ops.where(sees, 0.0, _HIDDEN_SCORE), self.compute_dtype)
-
-        zeros = ops.zeros_like(example_ids, dtype="int32")
-        position_ids = inputs.get("position_ids", ops.arange(ops.shape(zeros)[1], dtype="int32")[None])
-        embedded = (
-            self._embed_words(inputs)
-            + self.positions(position_ids)
-            + self.segments(inputs.get("segment_ids", zeros))
+        example_ids = (
+            inputs["example_ids"] if "example_ids" in inputs else self._is_token(inputs["input_ids"])
         )
-        states = [self.dropout(self.embedding_norm(embedded), training=training)]
-        for layer in self.encoder:
-            read_columns = inputs.get("read_columns") if layer is self.encoder[-1] else None
-            apply = recomputing(layer) if training and self.recomputes_activations else layer
-            states.append(apply(states[-1], attention_bias, read_columns, training=training))
-        return states
+        return self.encode(self._embed_tokens(inputs), example_ids, inputs, training)
 
-    def pool(self, sequence: Tensor, inputs: dict[str, Tensor]) -> Tensor:
-        if "first_reads" not in inputs:
-            return self.pooler(sequence[:, 0])
-        return self.pooler(take_reads(sequence, inputs["first_reads"]))
+    def _is_token(self, input_ids: Tensor) -> Tensor:
+        if self.config.reads_characters:
+            return ops.not_equal(input_ids[:, :, 0], 0)
+        return ops.not_equal(input_ids, self.config.pad_token_id)
 
-    def _is_word(self, input_ids: Tensor) -> Tensor:
-        return ops.not_equal(input_ids[:, :, 0] if self.config.reads_characters else input_ids, 0)
-
-    def _embed_words(self, inputs: dict[str, Tensor]) -> Tensor:
+    def _embed_tokens(self, inputs: dict[str, Tensor]) -> Tensor:
         input_ids = inputs["input_ids"]
         if not self.config.reads_characters:
             return self.embedder(input_ids)
@@ -113,17 +87,17 @@ class Backbone(keras.Model):
         return {"config": dataclasses.asdict(self.config), "name": self.name, "trainable": self.trainable}
 
     @classmethod
-    def from_config(cls, config: dict[str, Any]) -> "Backbone":
+    def from_config(cls, config: dict[str, Any]) -> Self:
         return cls(**{**config, "config": ModelConfig(**config["config"])})
 
 
-def take_reads(sequence: Tensor, reads: Tensor) -> Tensor:
-    """The vectors of `sequence` [rows, columns, hidden] at `reads`, which count on from row to row."""
-    return ops.take(ops.reshape(sequence, (-1, sequence.shape[-1])), reads, axis=0)
+def gather_tokens(sequence: Tensor, indices: Tensor) -> Tensor:
+    """The vectors of `sequence` [rows, columns, hidden] at `indices` into its flattened rows and columns."""
+    return ops.take(ops.reshape(sequence, (-1, sequence.shape[-1])), indices, axis=0)
 
 
-def by_example(sequence: Tensor, first_reads: Tensor) -> Tensor:
-    """Unpacks `sequence` [rows, width, size] to [examples, width, size], each example from its [CLS] on."""
+def unpack(sequence: Tensor, cls_indices: Tensor) -> Tensor:
+    """Packed rows [rows, width, size] -> [examples, width, size], each example starting at its [CLS]."""
     rows, width, _ = ops.shape(sequence)
-    reads = first_reads[:, None] + ops.arange(width, dtype="int32")
-    return take_reads(sequence, ops.minimum(reads, rows * width - 1))
+    indices = cls_indices[:, None] + ops.arange(width, dtype="int32")
+    return gather_tokens(sequence, ops.minimum(indices, rows * width - 1))

@@ -17,7 +17,7 @@ class Highway(keras.Layer):
         super().__init__(**kwargs)
         self.size = size
         self.transform = keras.layers.Dense(size, "relu", name="transform")
-        # A bias of 1 starts the layer off carrying most of its input through.
+        # With a bias of 1, a new layer passes most of its input through unchanged.
         self.gate = keras.layers.Dense(size, "sigmoid", bias_initializer="ones", name="gate")
 
     def build(self, input_shape: Any = None) -> None:
@@ -30,7 +30,7 @@ class Highway(keras.Layer):
 
 
 class MaxConvolution(keras.Layer):
-    """Filters of one width, each at its best place in the word."""
+    """Convolution filters of one width, max-pooled over the word."""
 
     def __init__(self, width: int, filters: int, character_size: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -43,8 +43,8 @@ class MaxConvolution(keras.Layer):
     def call(self, groups: Sequence[Tensor]) -> Tensor:
         """Each group is [words, characters, character size]. Gives [all words, filters]."""
         maxima = [ops.max(ops.conv(characters, self.kernel), axis=1) for characters in groups]
-        # The bias does not move the maximum, so it is added once a word and not once a window. Were it added
-        # by group, TensorFlow would sum its gradients in a varying order, and resuming would not be exact.
+        # The bias does not move the maximum, so it is added after pooling. If it were added to each
+        # group, TensorFlow would sum its gradients in a varying order, and resuming would not be exact.
         return ops.concatenate(maxima, axis=0) + self.bias
 
 
@@ -54,9 +54,9 @@ class CharacterCNN(keras.Layer):
         size = config.character_embeddings_dim
         self.num_features = sum(count for _, count in config.cnn_filters)
         self.activation = keras.activations.get(config.cnn_activation)
-        # Small, so that a new model's word vectors do not drown its position vectors.
-        start = keras.initializers.RandomNormal(stddev=2.5 * config.initializer_range)
-        self.characters = keras.layers.Embedding(NUM_CHARACTER_IDS, size, start, name="characters")
+        # Small, so that a new model's word vectors do not swamp its position embeddings.
+        initializer = keras.initializers.RandomNormal(stddev=2.5 * config.initializer_range)
+        self.characters = keras.layers.Embedding(NUM_CHARACTER_IDS, size, initializer, name="characters")
         self.convolutions = [
             MaxConvolution(width, count, size, name=f"convolution_{index}")
             for index, (width, count) in enumerate(config.cnn_filters)
@@ -76,7 +76,7 @@ class CharacterCNN(keras.Layer):
         return self.projection(self.features(groups))
 
     def features(self, groups: Sequence[Tensor]) -> Tensor:
-        """All but the projection: [all words, features]."""
+        """The input of the projection: [all words, features]."""
         characters = [self.characters(group) for group in groups]
         features = self.activation(ops.concatenate([each(characters) for each in self.convolutions], axis=1))
         for highway in self.highways:

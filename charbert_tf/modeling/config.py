@@ -1,13 +1,17 @@
-"""The shape of a model. The names are those of the authors' config.json."""
+"""A model's hyperparameters, named as in the authors' config.json."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
-NUM_CHARACTER_IDS = 263  # "no word", 256 bytes and 6 markers
+NUM_CHARACTER_IDS = 263  # padding, 256 bytes and 6 special characters
 
 
 @dataclass(frozen=True)
 class ModelConfig:
     """The defaults are the paper's base size."""
+
+    model_type: ClassVar[str] = "bert"  # the encoder family, a key of `encoders.ENCODERS`
+    pad_token_id: ClassVar[int] = 0  # in a model that reads wordpieces
 
     hidden_size: int = 768
     num_hidden_layers: int = 12
@@ -29,7 +33,7 @@ class ModelConfig:
     )  # fmt: skip
     num_highway_layers: int = 2
 
-    # When set, a table of this many wordpieces stands in place of the character CNN: an ordinary BERT.
+    # If set, the model is an ordinary BERT: a wordpiece embedding table replaces the character CNN.
     wordpiece_vocab_size: int | None = None
 
     def __post_init__(self) -> None:

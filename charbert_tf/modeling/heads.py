@@ -1,20 +1,21 @@
-"""The small layers that turn the backbone's vectors into logits. Logits are float32 in any precision."""
+"""The output heads, and the networks that put them on a backbone. Logits are float32 in any precision."""
 
 from typing import Any
 
 import keras
 from keras import ops
 
-from charbert_tf.modeling.backbone import Backbone, by_example, take_reads
+from charbert_tf.modeling.backbone import gather_tokens, unpack
 from charbert_tf.modeling.character_cnn import CharacterCNN
 from charbert_tf.modeling.config import ModelConfig
+from charbert_tf.modeling.encoders import make_backbone
 from charbert_tf.modeling.layers import Tensor, dense, initializer, layer_norm
 
-_NEVER = -1e9
+_MASKED_LOGIT = -1e9
 
 
 class MaskedWordHead(keras.Layer):
-    """Scores every word of the MLM vocabulary. A wordpiece model lends it its embedding table."""
+    """Scores every word of the MLM vocabulary. In a wordpiece model it is tied to the embeddings."""
 
     def __init__(self, config: ModelConfig, vocabulary_size: int) -> None:
         super().__init__(name="masked_word_head")
@@ -37,7 +38,7 @@ class MaskedWordHead(keras.Layer):
     ) -> Tensor:
         """[targets, vocabulary], or for a sampled softmax [targets, 1 + candidates], the true word first.
 
-        `sample` holds `true_ids` [targets], and `candidate_ids` and their `log_chances` [candidates].
+        `sample` holds `true_ids` [targets], and `candidate_ids` and their `log_probabilities` [candidates].
         """
         words = self.words if tied_words is None else ops.cast(tied_words, self.compute_dtype)
         hidden = self.norm(self.transform(vectors))  # [targets, hidden]
@@ -50,8 +51,8 @@ class MaskedWordHead(keras.Layer):
         others = ops.cast(others + ops.take(self.bias, candidate_ids), "float32")
         others = ops.where(
             ops.equal(true_ids[:, None], candidate_ids),
-            _NEVER,
-            others - ops.cast(sample["log_chances"], "float32"),
+            _MASKED_LOGIT,
+            others - ops.cast(sample["log_probabilities"], "float32"),
         )
         return ops.concatenate([ops.cast(true, "float32")[:, None], others], axis=1)
 
@@ -72,19 +73,19 @@ class ClassifierHead(keras.Layer):
 
 
 class Pretrainer(keras.Layer):
-    """Takes the backbone's inputs, `target_reads` [targets], the places of the masked words, and
+    """Takes the backbone's inputs, `masked_indices` [targets], the positions of the masked words, and
     optionally the head's `sample`."""
 
     def __init__(self, config: ModelConfig, vocabulary_size: int, next_sentence: bool = True) -> None:
         super().__init__()
-        self.backbone = Backbone(config)
+        self.backbone = make_backbone(config)
         self.masked_word_head = MaskedWordHead(config, vocabulary_size)
         self.next_sentence_head = ClassifierHead(config, 2, "next_sentence_head") if next_sentence else None
         self.built = True
 
     def call(self, inputs: dict[str, Tensor], training: bool = False) -> dict[str, Tensor]:
         encoded = self.backbone(inputs, training=training)
-        masked = take_reads(encoded["sequence_output"], inputs["target_reads"])  # [targets, hidden]
+        masked = gather_tokens(encoded["sequence_output"], inputs["masked_indices"])  # [targets, hidden]
         tied_words = None if self.backbone.config.reads_characters else self.backbone.embedder.embeddings
         logits = {"masked_lm": self.masked_word_head(masked, tied_words, inputs.get("sample"))}
         if self.next_sentence_head is not None:
@@ -95,7 +96,7 @@ class Pretrainer(keras.Layer):
 class Classifier(keras.Layer):
     def __init__(self, config: ModelConfig, num_labels: int) -> None:
         super().__init__()
-        self.backbone = Backbone(config)
+        self.backbone = make_backbone(config)
         self.head = ClassifierHead(config, num_labels, "classifier_head", config.hidden_dropout_prob)
         self.built = True
 
@@ -106,9 +107,9 @@ class Classifier(keras.Layer):
 
 class TokenClassifier(Classifier):
     def call(self, inputs: dict[str, Tensor], training: bool = False) -> Tensor:
-        """[examples, width, labels]. What lies past an example's end means nothing."""
+        """[examples, width, labels]. Positions past an example's end hold arbitrary values."""
         logits = self.head(self.backbone(inputs, training=training)["sequence_output"], training=training)
-        return by_example(logits, inputs["first_reads"])
+        return unpack(logits, inputs["cls_indices"])
 
 
 class WordEmbedder(keras.Layer):

@@ -1,4 +1,4 @@
-"""Keras layers set up as BERT has them."""
+"""Keras layers with BERT's initializers, and gradient checkpointing."""
 
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -27,15 +27,15 @@ def layer_norm(config: ModelConfig, name: str) -> keras.Layer:
     return keras.layers.LayerNormalization(epsilon=config.layer_norm_eps, name=name)
 
 
-def take_from_rows(values: Tensor, columns: Tensor) -> Tensor:
-    """Picks `columns` [rows, reads] from each row of `values` [rows, width, size]: [rows, reads, size]."""
+def gather_columns(values: Tensor, columns: Tensor) -> Tensor:
+    """Picks `columns` [rows, count] from each row of `values` [rows, width, size]: [rows, count, size]."""
     rows, width, size = ops.shape(values)
     row_starts = ops.arange(rows, dtype="int32")[:, None] * width
     return ops.take(ops.reshape(values, (-1, size)), row_starts + columns, axis=0)
 
 
 def recomputing(layer: keras.Layer) -> Callable[..., Tensor]:
-    """The layer, keeping only its input for the backward pass, which runs it again with the same dropout.
+    """Gradient checkpointing: the backward pass runs `layer` again from its input, with the same dropout.
 
     By then the caller's `stateless_call` has ended, so the weights and seeds are read now and passed in.
     The seeds do not advance: the caller must give new ones for each step.
@@ -44,9 +44,9 @@ def recomputing(layer: keras.Layer) -> Callable[..., Tensor]:
     def call(states: Tensor, *arguments: Any, **options: Any) -> Tensor:
         seeds = [ops.convert_to_tensor(seed.value) for seed in layer.non_trainable_variables]
 
-        def again(states: Tensor, *weights: Tensor) -> Tensor:
+        def forward(states: Tensor, *weights: Tensor) -> Tensor:
             return layer.stateless_call(weights, seeds, states, *arguments, **options)[0]
 
-        return keras.remat(again)(states, *(weight.value for weight in layer.trainable_variables))
+        return keras.remat(forward)(states, *(weight.value for weight in layer.trainable_variables))
 
     return call

@@ -1,4 +1,4 @@
-"""The one masking: `data_prep` stores its draws, and pre-training can draw afresh."""
+"""Masking for the MLM objective. `data_prep` uses it for static masks, and pre-training for dynamic ones."""
 
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ from charbert_tf.text.tokenizer import SpecialTokens
 from charbert_tf.text.vocabulary import UNKNOWN, Vocabulary
 
 SHOW_MASK = 0
-_NEVER = 2.0  # above every random score
+_UNMASKABLE = 2.0  # above every random score
 
 
 class Masks(NamedTuple):
@@ -24,7 +24,7 @@ def draw_masks(
     tokens: tf.RaggedTensor, vocabulary: Vocabulary, special: SpecialTokens, masking: Masking, seed: tf.Tensor
 ) -> Masks:
     """Picks targets among those `tokens` [examples, tokens] that the vocabulary has."""
-    pick_seed, fate_seed, word_seed = tf.unstack(tf.random.split(seed, 3, alg="philox"))
+    pick_seed, action_seed, word_seed = tf.unstack(tf.random.split(seed, 3, alg="philox"))
     is_special = tf.reduce_any(tokens.values[:, None] == [*special.never_split, special.pad], axis=1)
     ids = tokens.with_values(tf.where(is_special, UNKNOWN, vocabulary.ids(tokens.values))).to_tensor(UNKNOWN)
     maskable = ids != UNKNOWN  # [examples, longest]
@@ -33,18 +33,18 @@ def draw_masks(
     if masking.do_whole_word_mask:
         begins_word = tokens.with_values(tf.strings.substr(tokens.values, 0, 2) != "##").to_tensor(True)
         scores = tf.gather(scores, tf.cumsum(tf.cast(begins_word, tf.int32), axis=1) - 1, batch_dims=1)
-    scores = tf.where(maskable, scores, _NEVER)
+    scores = tf.where(maskable, scores, _UNMASKABLE)
     share = tf.math.count_nonzero(maskable, axis=1, dtype=tf.float32) * masking.masked_lm_prob
     wanted = tf.clip_by_value(tf.cast(tf.round(share), tf.int32), 1, masking.max_predictions_per_seq)
     # The pieces of a word share a score, so a word that would pass the limit is left out whole.
-    ascending = tf.pad(tf.sort(scores, axis=1), [[0, 0], [0, 1]], constant_values=_NEVER)
+    ascending = tf.pad(tf.sort(scores, axis=1), [[0, 0], [0, 1]], constant_values=_UNMASKABLE)
     picked = tf.where(scores < tf.gather(ascending, wanted, batch_dims=1)[:, None])  # [targets, 2]
 
     targets = tf.gather_nd(ids, picked)
-    fate = tf.random.stateless_uniform(tf.shape(targets), fate_seed)
+    action = tf.random.stateless_uniform(tf.shape(targets), action_seed)
     random_words = tf.random.stateless_uniform(tf.shape(targets), word_seed, 0, vocabulary.size, tf.int32)
-    word = tf.where(fate < masking.mask_token_prob + masking.random_word_prob, random_words, targets)
-    shown = tf.where(fate < masking.mask_token_prob, SHOW_MASK, word + 1)
+    word = tf.where(action < masking.mask_token_prob + masking.random_word_prob, random_words, targets)
+    shown = tf.where(action < masking.mask_token_prob, SHOW_MASK, word + 1)
     positions = tf.RaggedTensor.from_value_rowids(picked[:, 1], picked[:, 0], tokens.nrows(), validate=False)
     return Masks(positions, *(positions.with_values(tf.cast(v, tf.int64)) for v in (targets, shown)))
 

@@ -1,4 +1,4 @@
-"""Pre-training: predict masked words, and whether the second text follows the first."""
+"""The pre-training objective: masked language modelling and next-sentence prediction."""
 
 import dataclasses
 import itertools
@@ -8,49 +8,63 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import tensorflow as tf
 
-from charbert_tf.batching.batches import Batcher, Layout
+from charbert_tf.batching.batches import Batcher, Examples, Layout
+from charbert_tf.batching.execution import map_on_devices, per_device_function
 from charbert_tf.checkpoints.folder import StoredModel
 from charbert_tf.checkpoints.weights import weights_of
 from charbert_tf.modeling.heads import Pretrainer
 from charbert_tf.pretraining import records
 from charbert_tf.pretraining.masking import apply_masks, draw_masks
 from charbert_tf.pretraining.records import Prepared, read_shard, shuffled_batches
-from charbert_tf.settings.training import PretrainSettings
+from charbert_tf.settings.data import Masking
 from charbert_tf.text.vocabulary import Vocabulary
-from charbert_tf.training.devices import map_on_devices, per_device_function
-from charbert_tf.training.objective import Batch, Examples
+from charbert_tf.training.objective import Batch, Metrics
 
-_FREQUENCY_POWER = 0.75  # a rare word is improbable on average, but now and then very probable
+_FREQUENCY_POWER = 0.75  # flattens the unigram distribution, since a rare word can be likely in context
 
 
 class PretrainingObjective:
     drawn_spec = tf.TensorSpec([None], tf.string)
 
-    def __init__(self, start: StoredModel, data: Prepared, settings: PretrainSettings) -> None:
-        self._start, self._data, self._settings = start, data, settings
+    def __init__(
+        self,
+        start: StoredModel,
+        data: Prepared,
+        masking: Masking,
+        *,
+        batch_size: int,
+        seed: int,
+        num_sampled_words: int,
+        dynamic_masks: bool = True,
+        eval_batch_size: int = 32,
+        max_eval_steps: int = 100,
+        fast_path: bool = True,
+    ) -> None:
+        self._start, self._data, self._masking, self._dynamic_masks = start, data, masking, dynamic_masks
+        self._batch_size, self._random_seed = batch_size, seed
+        self._eval_batch_size, self._max_eval_steps = eval_batch_size, max_eval_steps
+        self._eval_layout = Layout(fast_path)
         made_with = data.manifest.settings
         self.max_seq_length: int = made_with["max_seq_length"]
-        self._masking = settings.masking(self.max_seq_length, made_with)
         self._vocabulary = Vocabulary(data.vocabulary)
         self._special = start.special_tokens
         self._wordpieces = self._vocabulary if data.manifest.wordpieces else None
         self.network = Pretrainer(start.config, len(data.vocabulary), made_with["next_sentence"])
-        self.network.backbone.recomputes_activations = settings.recompute_activations
         # A new head begins as the unigram model, and need not spend its first updates on word frequencies.
         counts = np.array(data.frequencies) + 1.0
         self.network.masked_word_head.bias.assign(np.log(counts) - np.log(counts).mean())
-        samples = 0 < settings.num_sampled_words < len(data.vocabulary)
-        self._sampler = CandidateSampler(data.frequencies, settings.num_sampled_words) if samples else None
+        samples = 0 < num_sampled_words < len(data.vocabulary)
+        self._sampler = CandidateSampler(data.frequencies, num_sampled_words) if samples else None
         self._score = per_device_function(self._totals, [self.drawn_spec])
 
     def draw(self, first_step: int) -> Iterator[np.ndarray]:
-        size, seed = self._settings.train_batch_size, self._settings.random_seed
+        size, seed = self._batch_size, self._random_seed
         return shuffled_batches(self._data.folder, self._data.manifest.train_shards, size, seed, first_step)
 
     def examples(self, drawn: tf.Tensor, step: tf.Tensor | None) -> Examples:
         """With no `step`, the stored masks and the full softmax are used."""
         tokens, segment_ids, masks, labels = records.parse(drawn, self._wordpieces)
-        if step is not None and self._settings.masks == "fresh":
+        if step is not None and self._dynamic_masks:
             masks = draw_masks(tokens, self._vocabulary, self._special, self._masking, self._seed(step))
         is_pair = tf.cast(labels.row_lengths(), tf.float32)
         num_targets = tf.cast(tf.size(masks.ids.values), tf.float32)
@@ -70,21 +84,21 @@ class PretrainingObjective:
         tokens = examples["tokens"]
         batcher = Batcher(self._start.config, self._wordpieces, layout)
         inputs = batcher(tokens, examples["segment_ids"], examples["positions"])
-        count = tf.size(inputs["target_reads"])
+        count = tf.size(inputs["masked_indices"])
         size = (
             tf.cast(tokens.nrows(), tf.int32) * self._masking.max_predictions_per_seq
             if layout.fixed_width
             else 1
         )
-        padding = [[0, tf.maximum(size - count, 0)]]  # of targets that weigh nothing
-        inputs["target_reads"] = tf.pad(inputs["target_reads"], padding)
+        padding = [[0, tf.maximum(size - count, 0)]]  # targets with weight 0
+        inputs["masked_indices"] = tf.pad(inputs["masked_indices"], padding)
         labels = tf.pad(examples["masked_lm_labels"].values, padding)
         if self._sampler and "step" in examples:
-            ids, log_chances = self._sampler(self._seed(examples["step"][0]))
+            ids, log_probabilities = self._sampler(self._seed(examples["step"][0]))
             inputs["sample"] = {
                 "true_ids": tf.cast(labels, tf.int32),
                 "candidate_ids": ids,
-                "log_chances": log_chances,
+                "log_probabilities": log_probabilities,
             }
             labels = tf.zeros_like(labels)
         return {
@@ -96,7 +110,7 @@ class PretrainingObjective:
             "next_sentence_weights": examples["next_sentence_weights"],
         }
 
-    def loss(self, batch: Batch, outputs: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
+    def loss(self, batch: Batch, outputs: dict[str, tf.Tensor]) -> Metrics:
         losses = {}
         for objective, logits in outputs.items():
             each = tf.nn.sparse_softmax_cross_entropy_with_logits(batch[f"{objective}_labels"], logits)
@@ -106,8 +120,8 @@ class PretrainingObjective:
     def evaluate(self) -> dict[str, float]:
         totals: Counter[tuple[str, str]] = Counter()
         for scored in map_on_devices(self._score, self._held_out_batches()):
-            for objective, figures in scored.items():
-                totals.update({(objective, name): float(value) for name, value in figures.items()})
+            for objective, metrics in scored.items():
+                totals.update({(objective, name): float(value) for name, value in metrics.items()})
         return {
             f"{objective}_{name}": total / totals[objective, "count"]
             for (objective, name), total in totals.items()
@@ -130,32 +144,32 @@ class PretrainingObjective:
         )
 
     def _seed(self, step: tf.Tensor) -> tf.Tensor:
-        return tf.stack([tf.constant(self._settings.random_seed, tf.int64), step])
+        return tf.stack([tf.constant(self._random_seed, tf.int64), step])
 
     def _held_out_batches(self) -> Iterator[tf.Tensor]:
-        """If there are too many, the first of each shard, so that every source of the corpus has its say."""
-        size, shards = self._settings.eval_batch_size, self._data.manifest.held_out_shards
+        """If there are too many, the first of each shard, so that the whole corpus is represented."""
+        size, shards = self._eval_batch_size, self._data.manifest.held_out_shards
         names = np.random.RandomState(0).permutation(sorted(shards))
-        places = sorted(
-            (start, turn) for turn, name in enumerate(names) for start in range(0, shards[name], size)
+        batches = sorted(
+            (start, rank) for rank, name in enumerate(names) for start in range(0, shards[name], size)
         )
-        chosen = sorted((names[turn], start) for start, turn in places[: self._settings.max_eval_steps])
-        for name, starts in itertools.groupby(chosen, key=lambda place: place[0]):
+        chosen = sorted((names[rank], start) for start, rank in batches[: self._max_eval_steps])
+        for name, starts in itertools.groupby(chosen, key=lambda batch: batch[0]):
             shard = read_shard(self._data.folder / name, shards[name])
             yield from (tf.constant(shard[start : start + size]) for _, start in starts)
 
     def _totals(self, serialized: tf.Tensor) -> dict[str, dict[str, tf.Tensor]]:
-        batch = self.batch(self.examples(serialized, None), Layout(self._settings.fast_path))
+        batch = self.batch(self.examples(serialized, None), self._eval_layout)
         outputs = self.network(batch["inputs"])
         means = self.loss(batch, outputs)
         totals = {}
         for objective, logits in outputs.items():
             counted = batch[f"{objective}_weights"] > 0
             count = tf.math.count_nonzero(counted, dtype=tf.float32)
-            right = tf.math.count_nonzero(counted & (tf.argmax(logits, 1) == batch[f"{objective}_labels"]))
+            correct = tf.math.count_nonzero(counted & (tf.argmax(logits, 1) == batch[f"{objective}_labels"]))
             totals[objective] = {
                 "loss": means[f"{objective}_loss"] * count,
-                "accuracy": right,
+                "accuracy": correct,
                 "count": count,
             }
         return totals
@@ -177,28 +191,30 @@ def for_vocabulary(model: StoredModel, vocabulary: tuple[str, ...]) -> tuple[Sto
 
 
 class CandidateSampler:
-    """Systematic sampling: always `count` words, none twice, and each with a chance that is known exactly.
+    """Systematic sampling: always `count` words, none twice, and each with a known probability.
 
-    The commonest words are in every draw. A word's score, less the log of its chance, stands for the words
-    that were not drawn, so the softmax's denominator is estimated without bias.
+    The commonest words are in every draw. Subtracting a word's log probability from its logit makes up for
+    the words that were not drawn, so the softmax's denominator is estimated without bias.
     """
 
     def __init__(self, frequencies: Sequence[int], count: int) -> None:
         self._count = count
-        self._chances = _chances((np.array(frequencies) + 1.0) ** _FREQUENCY_POWER, count)
+        self._probabilities = _inclusion_probabilities(
+            (np.array(frequencies) + 1.0) ** _FREQUENCY_POWER, count
+        )
 
     def __call__(self, seed: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """The ids [count] of the words, and the log of each one's chance."""
+        """The ids [count] of the words, and the log probability of drawing each."""
         points = tf.range(self._count, dtype=tf.float64) + tf.random.stateless_uniform(
             [], seed, dtype=tf.float64
         )
-        ids = tf.searchsorted(np.cumsum(self._chances)[:-1], points, side="right")
-        return ids, tf.gather(np.log(self._chances).astype(np.float32), ids)
+        ids = tf.searchsorted(np.cumsum(self._probabilities)[:-1], points, side="correct")
+        return ids, tf.gather(np.log(self._probabilities).astype(np.float32), ids)
 
 
-def _chances(weights: np.ndarray, count: int) -> np.ndarray:
+def _inclusion_probabilities(weights: np.ndarray, count: int) -> np.ndarray:
     """In proportion to `weights` but at most 1, and `count` in all."""
     descending = np.sort(weights)[::-1]
-    # With the n heaviest certain, this scale shares what is left of `count` among the others.
+    # If the n heaviest have probability 1, scales[n] shares the rest of `count` among the others.
     scales = (count - np.arange(count)) / np.cumsum(descending[::-1])[::-1][:count]
     return np.minimum(1.0, weights * scales.max())

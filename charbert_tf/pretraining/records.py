@@ -1,4 +1,7 @@
-"""The schema of a pre-training record, both ways. docs/pretraining.md describes each feature."""
+"""A folder of pre-training records: their schema, the manifest, and the order in which they are read.
+
+docs/pretraining.md describes each feature.
+"""
 
 import dataclasses
 import itertools
@@ -11,13 +14,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from charbert_tf.batching.execution import disable_autotune
 from charbert_tf.errors import InputError
 from charbert_tf.io.json_files import from_json, read_json, read_versioned
 from charbert_tf.io.writing import write_json
 from charbert_tf.pretraining.masking import Masks
 from charbert_tf.text.characters import spell, unspell
 from charbert_tf.text.vocabulary import Vocabulary, read_vocabulary, vocabulary_hash
-from charbert_tf.training.input_pipeline import disable_autotune
 
 COMPRESSION = "GZIP"
 _MASK_FEATURES = ("masked_lm_positions", "masked_lm_ids", "masked_lm_shown")
@@ -28,7 +31,7 @@ VOCABULARY_FILE = "mlm_vocab.txt"
 FREQUENCIES_FILE = "mlm_counts.json"
 
 # Shuffled together in memory: about 300 MB. A resumed run reads at most this many again.
-_SHARDS_A_GROUP = 48
+_SHARDS_PER_GROUP = 48
 
 
 class Records(NamedTuple):
@@ -98,7 +101,7 @@ class Prepared:
     folder: Path
     manifest: Manifest
     vocabulary: tuple[str, ...]
-    frequencies: list[int]  # how often each entry of the vocabulary stands in the training text
+    frequencies: list[int]  # how often each entry of the vocabulary occurs in the training text
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -135,7 +138,7 @@ def read_shard(path: Path, count: int) -> np.ndarray:
 def shuffled_batches(
     folder: Path, shards: dict[str, int], batch_size: int, seed: int, first_batch: int
 ) -> Iterator[np.ndarray]:
-    """Batches of serialized records, without end. Each epoch gives every record once."""
+    """Batches of serialized records, forever. Each epoch gives every record once."""
     waiting = np.array([], object)
     for records in _shuffled_groups(folder, shards, seed, first_batch * batch_size):
         waiting = np.concatenate([waiting, records])
@@ -149,7 +152,7 @@ def _shuffled_groups(folder: Path, shards: dict[str, int], seed: int, skip: int)
     for epoch in itertools.count(first_epoch):
         # RandomState, because NumPy promises never to change its stream.
         names = np.random.RandomState([seed, epoch]).permutation(sorted(shards))
-        for number, group in enumerate(np.array_split(names, math.ceil(len(names) / _SHARDS_A_GROUP))):
+        for number, group in enumerate(np.array_split(names, math.ceil(len(names) / _SHARDS_PER_GROUP))):
             size = sum(shards[name] for name in group)
             if skip < size:
                 records = np.concatenate([read_shard(folder / name, shards[name]) for name in group])

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import operator
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,15 +17,15 @@ def setting(
     default: Any,
     help: str,
     *,
-    choices: tuple[str, ...] = (),
+    choices: Collection[str] = (),
     alias: str | None = None,
     may_change: bool = False,
     positional: bool = False,
     **limits: float,
 ) -> Any:
-    """`may_change` marks one that does not decide the result, so that a resumed run may set it anew.
+    """`may_change` marks a setting that does not affect the result, so a resumed run may change it.
 
-    A `positional` one also takes the words of a command that belong to no flag.
+    A `positional` one also takes the arguments that belong to no flag.
     """
     metadata = {"help": help, "choices": choices, "alias": alias, "may_change": may_change, "limits": limits}
     return dataclasses.field(default=default, metadata=metadata | {"positional": positional})
@@ -51,14 +52,7 @@ class Settings:
                     raise InputError(f"--{field.name}={value}: it must be {kind.replace('_', ' ')} {limit}")
 
     def deciding(self) -> dict[str, Any]:
-        """The settings that decide the result, as JSON has them."""
+        """The settings that a resumed run must keep, as JSON values."""
         fields = (field.name for field in dataclasses.fields(self) if not field.metadata["may_change"])
         values = {name: getattr(self, name) for name in fields}
         return {name: list(value) if isinstance(value, tuple) else value for name, value in values.items()}
-
-
-def differences(before: dict[str, Any], now: dict[str, Any]) -> list[str]:
-    """Leaves out settings that `before` lacks: they are newer than what was stored."""
-    return [
-        f"--{name} was {was}, now {now[name]}" for name, was in before.items() if now.get(name, was) != was
-    ]

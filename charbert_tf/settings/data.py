@@ -1,4 +1,4 @@
-"""Where a task's files are, and which of their columns hold what."""
+"""The settings that describe data: a task's files and columns, a corpus, and its masking."""
 
 import dataclasses
 from dataclasses import dataclass, fields
@@ -10,11 +10,11 @@ from charbert_tf.errors import InputError
 from charbert_tf.settings.base import REQUIRED, Settings, setting
 
 INPUT_FORMATS = {
-    "sentences": "a sentence a line, a blank line between documents",
+    "sentences": "one sentence per line, a blank line between documents",
     "text": "raw text to split into sentences, a blank line between documents",
-    "document": "raw text, a file a document",
-    "jsonl": "a JSON object a line, each a document",
-    "table": "CSV or TSV, a row a document",
+    "document": "raw text, one document per file",
+    "jsonl": "one JSON object per document, one per line",
+    "table": "CSV or TSV, one document per row",
     "wikiextractor": "WikiExtractor's <doc> form",
     "mediawiki": "a MediaWiki dump",
     "pubmed": "PubMed XML",
@@ -36,7 +36,7 @@ class ColumnSettings(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class DataSettings(ColumnSettings):
-    """A run is tied to the examples that it read, and so not to any of these."""
+    """A run records a hash of its examples, so these may change as long as the examples do not."""
 
     data_dir: str | None = setting(
         None,
@@ -58,7 +58,8 @@ class DataSettings(ColumnSettings):
 class CorpusSettings(Settings):
     input_format: str = setting(
         "auto",
-        "auto tells each file's own. " + " ".join(f"{name}: {form}." for name, form in INPUT_FORMATS.items()),
+        "auto detects each file's format. "
+        + " ".join(f"{name}: {form}." for name, form in INPUT_FORMATS.items()),
         choices=("auto", *INPUT_FORMATS),
     )
     text_field: tuple[str, ...] = setting(
@@ -74,7 +75,7 @@ class CorpusSettings(Settings):
         choices=("keep", "remove", "word"),
     )
     skip_broken_files: bool = setting(
-        False, "Go on past a broken file, naming and counting it. What came before the damage is kept."
+        False, "Continue after a broken file, naming and counting it. Its text up to the damage is kept."
     )
 
 
@@ -132,13 +133,13 @@ class PrepareSettings(CorpusSettings, MaskingSettings):
     output_dir: str = setting(REQUIRED, "Where the records go.", may_change=True)
     document_sentences: int | None = setting(
         None,
-        "Ignore the corpus's document breaks, and make a document of every so many sentences.",
+        "Ignore the corpus's document breaks, and start a new one every N sentences.",
         at_least=2,
     )
-    do_lower_case: bool = setting(True, "Lower the case and strip accents.")
+    do_lower_case: bool = setting(True, "Lowercase and strip accents.")
     max_seq_length: int = setting(128, "The most words in an example, with [CLS] and [SEP].", at_least=8)
     mlm_vocab_size: int = setting(100_000, "How many of the commonest words can be masked.", at_least=1)
-    mlm_vocab_file: str | None = setting(None, "Take the MLM vocabulary from this file, a word a line.")
+    mlm_vocab_file: str | None = setting(None, "Take the MLM vocabulary from this file, one word per line.")
     vocab_file: str | None = setting(None, "A BERT's vocab.txt: write records for a wordpiece model.")
     next_sentence: bool = setting(True, "Make sentence pairs for the next-sentence objective.")
     dupe_factor: int = setting(
@@ -152,7 +153,7 @@ class PrepareSettings(CorpusSettings, MaskingSettings):
     )
     shard_characters: int = setting(2_000_000, "About how much text goes into a shard.", at_least=1000)
     random_seed: int = setting(12345, "The same seed gives the same records.", at_least=0, below=2**31)
-    num_workers: int | None = setting(None, "Processes to use (one a core).", at_least=1, may_change=True)
+    num_workers: int | None = setting(None, "Processes to use (one per core).", at_least=1, may_change=True)
     beam_options: str | None = setting(
         None, "Run on Apache Beam, with these pipeline options: '--runner=FlinkRunner ...'.", may_change=True
     )

@@ -1,9 +1,11 @@
 """The settings of the commands that train nothing."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import ClassVar
 
 from charbert_tf.errors import InputError
+from charbert_tf.io.spreadsheets import SEPARATORS
 from charbert_tf.settings.base import REQUIRED, Settings, setting
 from charbert_tf.settings.data import ColumnSettings
 
@@ -16,7 +18,7 @@ class DemoSettings(Settings):
 @dataclass(frozen=True, kw_only=True)
 class ModelSettings(Settings):
     init_checkpoint: str = setting(
-        REQUIRED, "A model folder, a run's output_dir, a foreign checkpoint or a Hub id."
+        REQUIRED, "A model folder, a run's output_dir, a BERT checkpoint or a Hub id."
     )
 
 
@@ -52,8 +54,9 @@ class StreamSettings(ColumnSettings, ModelSettings):
     output_file: str = setting("-", "A .csv or .tsv file, or else JSONL; - is standard output.")
     input_format: str = setting(
         "auto",
-        "text: one a line, with a tab between the two of a pair. words: a line of words that are split "
-        "already. jsonl: an object a line. table: TSV or CSV. auto goes by the file's name and first line.",
+        "text: one per line, with a tab between the two of a pair. words: a line of pre-tokenised "
+        "words. jsonl: an object per line. table: TSV or CSV. "
+        "auto detects it from the file's name and first line.",
         choices=("auto", "text", "words", "jsonl", "table"),
     )
     batch_size: int = setting(32, "Texts read at once.", at_least=1)
@@ -69,7 +72,9 @@ class VectorSettings(Settings):
     layers: tuple[int, ...] = setting(
         (-1,), "Which layers: 0 is the embeddings, 1 the first and -1 the last."
     )
-    combine: str = setting("concat", "How several layers make one vector.", choices=("concat", "sum", "mean"))
+    combine: str = setting(
+        "concat", "How several layers are combined into one vector.", choices=("concat", "sum", "mean")
+    )
     pooling: str = setting(
         "pooler",
         "The vector of a whole text: BERT's tanh pooler, the vector of [CLS], or the mean of the words'.",
@@ -83,7 +88,7 @@ class EmbedSettings(VectorSettings, OneTextSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.output_file.lower().endswith((".csv", ".tsv")):
+        if Path(self.output_file).suffix.lower() in SEPARATORS:
             raise InputError(f"--output_file={self.output_file}: vectors go into a .npz or a .jsonl file")
 
 

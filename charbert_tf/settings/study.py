@@ -42,14 +42,14 @@ class StudySettings(ErrorListSettings, FinetuneSettings):
     )
     noise_splits: str = setting(
         "test",
-        "Misspell the test set alone, or all splits, which takes a run a level.",
+        "Misspell the test set alone, or all splits, which takes one run per level.",
         choices=("test", "all"),
     )
-    noise_seed: int = setting(0, "Picks the misspellings, which are alike for every run.", at_least=0)
+    noise_seed: int = setting(0, "Picks the misspellings, which are the same for every run.", at_least=0)
     run_index: tuple[int, ...] = setting((), "Do only these runs, counted from 0.", may_change=True)
     run_stride: int | None = setting(
         None,
-        "With --run_index, also every so many runs after it: the number of machines.",
+        "With --run_index, also do every Nth run after it; N is the number of machines.",
         at_least=1,
         may_change=True,
     )
@@ -84,11 +84,11 @@ class ReportSettings(ErrorListSettings):
 @dataclass(frozen=True, kw_only=True)
 class VocabularySettings(CorpusSettings):
     input_file: tuple[str, ...] = setting(REQUIRED, "Your text: files, folders or globs.")
-    output_dir: str = setting(REQUIRED, "Where the learned vocabulary, the figures and the plot go.")
+    output_dir: str = setting(REQUIRED, "Where the learned vocabulary, the statistics and the plot go.")
     init_checkpoint: str = setting(
         "google-bert/bert-base-uncased", "The BERT to compare with, or its vocab.txt."
     )
-    do_lower_case: bool | None = setting(None, "Lower the case and strip accents (as the BERT does).")
+    do_lower_case: bool | None = setting(None, "Lowercase and strip accents (as the BERT does).")
     algorithm: str = setting(
         "wordpiece", "What to learn. Only wordpieces can be pre-trained on.", choices=("wordpiece", "bpe")
     )

@@ -1,18 +1,20 @@
-"""The settings that every kind of training shares."""
+"""The settings of pre-training, fine-tuning and grafting."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from charbert_tf.errors import InputError
 from charbert_tf.settings.base import REQUIRED, Settings, setting, with_default
 from charbert_tf.settings.data import CorpusSettings, DataSettings, MaskingSettings
-from charbert_tf.settings.task_table import TASKS
+from charbert_tf.tasks.table import TASKS
 
-_KINDS_OF_A_FLAG = {
-    "negative_label": ("classification",),
-    "doc_stride": ("tagging", "answering"),
-    "max_answer_length": ("answering",),
-    "null_score_diff_threshold": ("answering",),
-}
+_HEAD_FLAGS = (
+    "max_seq_length",
+    "negative_label",
+    "doc_stride",
+    "max_answer_length",
+    "null_score_diff_threshold",
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,7 +23,7 @@ class TrainingSettings(Settings):
         REQUIRED, "Where the run goes. The same command again resumes it.", may_change=True
     )
     init_checkpoint: str | None = setting(
-        None, "The model to start from: a model folder, a run's output_dir, a foreign checkpoint or a Hub id."
+        None, "The model to start from: a model folder, a run's output_dir, a BERT checkpoint or a Hub id."
     )
     train_batch_size: int = setting(32, "Examples in one update, over all devices.", at_least=1)
     learning_rate: float = setting(REQUIRED, "The peak learning rate.", above=0)
@@ -33,13 +35,13 @@ class TrainingSettings(Settings):
     save_checkpoints_steps: int = setting(1000, "Updates between checkpoints.", at_least=1, may_change=True)
     micro_batch_size: int | None = setting(
         None,
-        "The most examples on a device at once; lower it if memory runs out (4,096 words' worth).",
+        "The most examples on a device at once; lower it if memory runs out (as many as make 4,096 tokens).",
         at_least=1,
         may_change=True,
     )
     num_accumulation_steps: int | None = setting(
         None,
-        "Micro-batches a device in one update (the fewest within --micro_batch_size).",
+        "Micro-batches per device in one update (the fewest within --micro_batch_size).",
         at_least=1,
         may_change=True,
     )
@@ -64,13 +66,13 @@ class TrainingSettings(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class EncoderTrainingSettings(TrainingSettings):
-    """For runs that train the whole encoder, and so can start from nothing."""
+    """For runs that train the whole encoder, and so can start from scratch."""
 
-    model: str | None = setting(None, "Start from nothing, at this size: tiny, small, base or a JSON file.")
+    model: str | None = setting(None, "Train from scratch, at this size: tiny, small, base or a JSON file.")
     dropout: float | None = setting(None, "The dropout rate (the model's own).", at_least=0, below=1)
     eval_batch_size: int = setting(32, "Examples scored at once.", at_least=1, may_change=True)
     recompute_activations: bool = setting(
-        False, "Save memory by running each layer again for its gradients.", may_change=True
+        False, "Gradient checkpointing: save memory by running each layer twice.", may_change=True
     )
     fast_path: bool = setting(True, "Skip repeated words and padding. It changes no output.", may_change=True)
 
@@ -89,12 +91,12 @@ class PretrainSettings(MaskingSettings, EncoderTrainingSettings):
     save_checkpoints_steps: int = with_default(TrainingSettings, "save_checkpoints_steps", 200)
     num_train_steps: int = setting(3519, "The number of updates.", at_least=1)
     max_seq_length: int | None = setting(None, "Refuse records of any other length.", at_least=8)
-    keep_optimizer: bool = setting(False, "Go on with the LAMB moments of the run in --init_checkpoint.")
+    keep_optimizer: bool = setting(False, "Continue with the LAMB moments of the run in --init_checkpoint.")
     masks: str = setting(
-        "fresh", "Draw masks afresh each epoch, or use the stored ones.", choices=("fresh", "stored")
+        "fresh", "Draw new masks for each epoch, or use the stored ones.", choices=("fresh", "stored")
     )
     num_sampled_words: int = setting(
-        8192, "Train on a softmax over so many words, drawn for each update; 0 for all.", at_least=0
+        8192, "The words in the sampled softmax, drawn for each update; 0 for the full softmax.", at_least=0
     )
     max_eval_steps: int = setting(
         100, "The most held-out batches scored at a checkpoint.", at_least=1, may_change=True
@@ -108,7 +110,7 @@ class PretrainSettings(MaskingSettings, EncoderTrainingSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class FinetuneSettings(DataSettings, EncoderTrainingSettings):
-    task: str = setting(REQUIRED, "What to learn.", choices=tuple(TASKS), alias="task_name")
+    task: str = setting(REQUIRED, "What to learn.", choices=TASKS, alias="task_name")
     output_dir: str = setting(
         "", "Where the run goes (output/TASK). The same command again resumes it.", may_change=True
     )
@@ -121,16 +123,19 @@ class FinetuneSettings(DataSettings, EncoderTrainingSettings):
     weight_decay: float = with_default(TrainingSettings, "weight_decay", 0.1)
     num_train_epochs: float = setting(15.0, "Passes over the training set.", above=0)
     max_seq_length: int | None = setting(
-        None, "The most tokens read at once (128; 384 for squad; or a fine-tuned model's own).", at_least=8
+        None, "The maximum sequence length (128; 384 for squad; or a fine-tuned model's own).", at_least=8
     )
     do_lower_case: bool | None = setting(
-        None, "Lower the case and strip accents (as the model does; else yes)."
+        None, "Lowercase and strip accents (as the model does; otherwise yes)."
     )
     do_train: bool = setting(True, "Train. With --nodo_train, score an existing model.")
     do_eval: bool = setting(True, "Score the dev set, and keep the epoch that does best on it.")
     do_predict: bool = setting(True, "Predict the test set, and score it if it has labels.")
     misspelling_prob: float = setting(
-        0.0, "Train with this share of words misspelt, anew for each of five epochs.", at_least=0, at_most=1
+        0.0,
+        "Train with this share of words misspelt, differently in each of five epochs.",
+        at_least=0,
+        at_most=1,
     )
     negative_label: str | None = setting(None, "A class that no F1 counts, such as `none`.")
     doc_stride: int | None = setting(
@@ -150,18 +155,21 @@ class FinetuneSettings(DataSettings, EncoderTrainingSettings):
             object.__setattr__(self, "output_dir", f"output/{self.task}")
         if not (self.do_train or self.do_eval or self.do_predict):
             raise InputError("--nodo_train, --nodo_eval and --nodo_predict leave nothing to do")
-        for name, kinds in _KINDS_OF_A_FLAG.items():
-            if getattr(self, name) is not None and TASKS[self.task].kind not in kinds:
-                raise InputError(f"--{name} has no meaning for --task={self.task}")
+
+    def head_flags(self) -> dict[str, Any]:
+        """The fields of the model's HeadConfig that were set by flags."""
+        return {name: value for name in _HEAD_FLAGS if (value := getattr(self, name)) is not None}
 
 
 @dataclass(frozen=True, kw_only=True)
 class GraftSettings(CorpusSettings, TrainingSettings):
     init_checkpoint: str = setting(
-        REQUIRED, "The wordpiece BERT: a Hub id, a foreign checkpoint, a model folder or a run's output_dir."
+        REQUIRED, "The wordpiece BERT: a Hub id, a checkpoint, a model folder or a run's output_dir."
     )
     input_file: tuple[str, ...] = setting(
-        (), "Text of your domain, whose words join the BERT's own: files, folders or globs.", may_change=True
+        (),
+        "Text from your domain, whose words are fitted beside the BERT's own: files, folders or globs.",
+        may_change=True,
     )
     max_corpus_words: int = setting(100_000, "How many of the corpus's commonest words to fit.", at_least=1)
     cnn_features: int = setting(1024, "The number of filters.", at_least=16)

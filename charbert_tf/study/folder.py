@@ -11,7 +11,6 @@ from charbert_tf.errors import InputError
 from charbert_tf.finetuning.scoring import AnswerKey, read_answer_key
 from charbert_tf.io.json_files import read_jsonl, read_versioned
 from charbert_tf.io.writing import write_json
-from charbert_tf.settings.study import StudySettings
 from charbert_tf.training.run_folder import RunFolder, changes_since
 
 FORMAT_VERSION = 1
@@ -50,12 +49,12 @@ class StudyFolder:
         path = self.path / "study.json"
         return read_versioned(path, FORMAT_VERSION) if path.exists() else None
 
-    def check(self, settings: StudySettings, models: dict[str, str | None], data_sha256: str) -> None:
+    def check(self, flags: dict[str, Any], models: dict[str, str | None], data_sha256: str) -> None:
         if RunFolder(self.path).recorded():
             raise InputError(f"{self.path} holds a single run; choose a new --output_dir")
         if not (recorded := self.recorded()):
             return
-        changes = changes_since(recorded, settings, data_sha256)
+        changes = changes_since(recorded, flags, data_sha256)
         for name, source in recorded["models"].items():
             for new in (new for new in models if Run(new, 0).model_folder == Run(name, 0).model_folder):
                 if (new, models[new]) != (name, source):
@@ -66,13 +65,13 @@ class StudyFolder:
             )
 
     def begin(
-        self, settings: StudySettings, models: dict[str, str | None], seeds: Iterable[int], data_sha256: str
+        self, flags: dict[str, Any], models: dict[str, str | None], seeds: Iterable[int], data_sha256: str
     ) -> None:
         """Models and seeds of earlier commands stay in the study."""
         recorded = self.recorded() or {"models": {}, "seeds": []}
         record = {
             "format_version": FORMAT_VERSION,
-            "flags": settings.deciding(),
+            "flags": flags,
             "data_sha256": data_sha256,
             "models": recorded["models"] | models,
             "seeds": sorted({*recorded["seeds"], *seeds}),
@@ -83,7 +82,7 @@ class StudyFolder:
 
 @dataclass(frozen=True)
 class Outcome:
-    """Of one model, seed and level of noise."""
+    """The result of one model and seed, at one level of noise."""
 
     run: Run
     results: dict[str, Any]  # its run's results.json

@@ -1,4 +1,4 @@
-"""The figures, as SVG. Scores are drawn in per cent."""
+"""The plots, as SVG. Scores are drawn in per cent."""
 
 import io
 import warnings
@@ -15,11 +15,11 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 P = ParamSpec("P")
 
-METRIC_NAMES = {"f1": "F1", "accuracy": "accuracy", "pearson": "Pearson correlation"}
-# Okabe and Ito's, which colour-blind readers tell apart. The markers do that in print.
+_METRIC_NAMES = {"f1": "F1", "pearson": "Pearson correlation"}
+# Okabe and Ito's palette, which is safe for colour-blind readers. The markers are for print.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _MARKERS = "osD^vP"
-_MOST_CLASSES = 25
+_MAX_CLASSES = 25
 _STYLE: Any = {
     "font.size": 10,
     "axes.spines.top": False,
@@ -31,6 +31,10 @@ _STYLE: Any = {
     "svg.fonttype": "none",  # the reader's own fonts know more scripts than matplotlib's
     "svg.hashsalt": "charbert",  # the same figure gives the same file
 }
+
+
+def metric_name(key: str) -> str:
+    return _METRIC_NAMES.get(key, key.replace("_", " "))
 
 
 def _as_svg(draw: Callable[P, Figure]) -> Callable[P, str]:
@@ -128,7 +132,7 @@ def significance(table: dict[str, Any]) -> Figure:
 @_as_svg
 def confusion(matrix: dict[str, Any], title: str) -> Figure:
     counts = np.array(matrix["counts"])
-    kept = np.sort(np.argsort(-counts.sum(axis=1), kind="stable")[:_MOST_CLASSES])
+    kept = np.sort(np.argsort(-counts.sum(axis=1), kind="stable")[:_MAX_CLASSES])
     shares = (counts / np.maximum(counts.sum(axis=1, keepdims=True), 1))[np.ix_(kept, kept)]
     texts = [[f"{count:,}" if count else "" for count in row] for row in counts[np.ix_(kept, kept)]]
     figure, axes = _grid([matrix["labels"][index] for index in kept], shares, "Blues", texts)
@@ -145,12 +149,12 @@ def pieces(found: dict[str, Any], names: dict[str, str]) -> Figure:
         {"by_occurrence": "Running words", "by_type": "Distinct words"}.items()
     ):
         axes = figure.add_subplot(1, 2, number + 1)
-        for turn, side in enumerate(names):
+        for index, side in enumerate(names):
             shares = found[side][weighting]["shares"]
-            places = np.arange(len(shares)) + 0.4 * turn - 0.2
-            axes.bar(places, list(shares.values()), 0.4, color=_COLOURS[turn])
+            places = np.arange(len(shares)) + 0.4 * index - 0.2
+            axes.bar(places, list(shares.values()), 0.4, color=_COLOURS[index])
         axes.set_xticks(range(len(shares)), list(shares))
-        axes.set(title=title, xlabel="Pieces a word")
+        axes.set(title=title, xlabel="Pieces per word")
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
         axes.grid(axis="y")
     figure.legend(
@@ -170,7 +174,7 @@ def _look(model: dict[str, Any], names: Sequence[str]) -> dict[str, Any]:
 
 
 def _score_name(study: dict[str, Any], split: str) -> str:
-    return f"{split.capitalize()} {METRIC_NAMES[study['metric']]} (%)"
+    return f"{split.capitalize()} {metric_name(study['metric'])} (%)"
 
 
 def _band(

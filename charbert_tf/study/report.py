@@ -1,4 +1,4 @@
-"""`charbert report`: studies or runs -> report.html, report.json and the figures by themselves."""
+"""`charbert report`: studies or runs -> report.html, report.json and each plot as a file."""
 
 import base64
 from collections.abc import Sequence
@@ -10,7 +10,8 @@ import jinja2
 from charbert_tf.io.writing import write_json, write_text
 from charbert_tf.study import plots
 from charbert_tf.study.folder import read_outcomes
-from charbert_tf.study.summary import average_significance, findings
+from charbert_tf.study.summary import average_significance, summarise
+from charbert_tf.tasks.table import TASKS
 
 FORMAT_VERSION = 1
 
@@ -20,7 +21,8 @@ def write_report(folders: Sequence[Path], output: Path, max_errors: int) -> dict
     if len(set(names)) < len(names):
         names = [str(folder) for folder in folders]
     studies = [
-        findings(name, read_outcomes(folder), max_errors) for name, folder in zip(names, folders, strict=True)
+        summarise(name, read_outcomes(folder), max_errors)
+        for name, folder in zip(names, folders, strict=True)
     ]
     report = {
         "format_version": FORMAT_VERSION,
@@ -63,8 +65,8 @@ def _page(report: dict[str, Any], figures: dict[str, str]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.filters["metric_name"] = plots.metric_name
     environment.filters["points"] = lambda share: f"{100 * share:.1f}"
     images = {name: base64.b64encode(svg.encode()).decode() for name, svg in figures.items()}
-    return environment.get_template("report.html.jinja").render(
-        report, images=images, metrics=plots.METRIC_NAMES
-    )
+    texts = {study["task"]: TASKS[study["task"]].task_class.report_text for study in report["studies"]}
+    return environment.get_template("report.html.jinja").render(report, images=images, task_texts=texts)

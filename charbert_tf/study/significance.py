@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 ALPHA = 0.05
-FEWEST_SEEDS = 5  # below this the bootstrap has too little to draw from
+MIN_SEEDS = 5  # below this the bootstrap has too little to draw from
 _RESAMPLES = 5000
 
 

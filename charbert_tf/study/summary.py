@@ -1,4 +1,4 @@
-"""Sums a study up. This is what report.json holds, and all that report.html shows."""
+"""Summarises a study. This is what report.json holds, and all that report.html shows."""
 
 import itertools
 import statistics
@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from charbert_tf.finetuning.scoring import AnswerKey
-from charbert_tf.settings.task_table import TASKS
-from charbert_tf.study.ensembles import leave_one_out
+from charbert_tf.study.error_analysis import analyse_errors
 from charbert_tf.study.folder import Outcome, Outcomes
-from charbert_tf.study.mistakes import mistakes
-from charbert_tf.study.significance import FEWEST_SEEDS, almost_stochastic_order
+from charbert_tf.study.significance import MIN_SEEDS, almost_stochastic_order
+from charbert_tf.tasks.table import TASKS
+from charbert_tf.tasks.task import Prediction
 
-_FEWEST_FOR_ENSEMBLES = 3
+_MIN_SEEDS_FOR_ENSEMBLES = 3
 _SETTINGS_SHOWN = (
     "num_train_epochs",
     "learning_rate",
@@ -25,7 +25,7 @@ _SETTINGS_SHOWN = (
 )
 
 
-def findings(name: str, outcomes: Outcomes, max_errors: int) -> dict[str, Any]:
+def summarise(name: str, outcomes: Outcomes, max_errors: int) -> dict[str, Any]:
     key, models = outcomes.key, []
     for model, source in outcomes.models.items():
         own = [outcome for outcome in outcomes.finished if outcome.run.model == model]
@@ -35,8 +35,8 @@ def findings(name: str, outcomes: Outcomes, max_errors: int) -> dict[str, Any]:
     return {
         "name": name,
         "task": key.task,
-        "kind": TASKS[key.task].kind,
-        "metric": TASKS[key.task].best_by,
+        "kind": TASKS[key.task].task_class.kind,
+        "metric": TASKS[key.task].main_metric,
         "split": key.split,
         "examples": len(key.examples),
         "settings": {flag: outcomes.flags[flag] for flag in _SETTINGS_SHOWN if outcomes.flags.get(flag)},
@@ -61,12 +61,23 @@ def average_significance(studies: Sequence[dict[str, Any]]) -> dict[str, Any] | 
     return {"models": names, "epsilon": [[means.get((row, column)) for column in names] for row in names]}
 
 
+def leave_one_out(by_seed: Sequence[Sequence[Prediction]], key: AnswerKey) -> list[float]:
+    """For each seed, the score of the ensemble of all the others."""
+    entry, scores = TASKS[key.task], []
+    task = entry.task_class
+    for left_out in range(len(by_seed)):
+        members = [*by_seed[:left_out], *by_seed[left_out + 1 :]]
+        voted = [task.vote(rows) for rows in zip(*members, strict=True)]
+        scores.append(task.score(key.gold, voted)[entry.main_metric])
+    return scores
+
+
 def _of_model(outcomes: Sequence[Outcome], key: AnswerKey, max_errors: int) -> dict[str, Any]:
-    metric, by_noise = TASKS[key.task].best_by, []
+    metric, by_noise = TASKS[key.task].main_metric, []
     for level in sorted({outcome.run.noise for outcome in outcomes}):
         seeds = [outcome for outcome in outcomes if outcome.run.noise == level]
         ensemble = None
-        if len(seeds) >= _FEWEST_FOR_ENSEMBLES:
+        if len(seeds) >= _MIN_SEEDS_FOR_ENSEMBLES:
             ensemble = _summary(leave_one_out([outcome.predictions(key) for outcome in seeds], key))
         single = _summary([outcome.scores[metric] for outcome in seeds])
         by_noise.append({"level": level, "single": single, "ensemble": ensemble})
@@ -75,6 +86,7 @@ def _of_model(outcomes: Sequence[Outcome], key: AnswerKey, max_errors: int) -> d
     with_dev = [outcome for outcome in clean if "dev" in outcome.results]
     best = max(with_dev, key=lambda outcome: outcome.results["dev"][metric], default=None)
     shown = best or clean[0]
+    errors = analyse_errors(TASKS[key.task].task_class, key.gold, shown.predictions(key), max_errors)
     curves = [[scores[metric] for scores in outcome.results.get("evaluations", ())] for outcome in clean]
     return {
         "seeds": [outcome.run.seed for outcome in clean],
@@ -85,7 +97,7 @@ def _of_model(outcomes: Sequence[Outcome], key: AnswerKey, max_errors: int) -> d
         and {"seed": best.run.seed, "dev": best.results["dev"][metric], "score": best.scores[metric]},
         "by_noise": by_noise,
         "dev_by_epoch": [curve for curve in curves if curve],
-        "mistakes": {"seed": shown.run.seed, **mistakes(shown.predictions(key), key, max_errors)},
+        "mistakes": {"seed": shown.run.seed, **errors},
     }
 
 
@@ -111,15 +123,15 @@ def _significance(scores: dict[str, list[float]]) -> dict[str, Any] | None:
 def _warnings(outcomes: Outcomes, scores: dict[str, list[float]]) -> list[str]:
     warnings = []
     fewest = min(map(len, scores.values()))
-    if len(scores) > 1 and fewest < FEWEST_SEEDS:
+    if len(scores) > 1 and fewest < MIN_SEEDS:
         warnings.append(
             f"Too few seeds ({fewest}) for Almost Stochastic Order: it is "
-            f"{'unreliable' if fewest > 1 else 'left out'}. Use {FEWEST_SEEDS} at least; the paper uses 10."
+            f"{'unreliable' if fewest > 1 else 'left out'}. Use {MIN_SEEDS} at least; the paper uses 10."
         )
     if outcomes.unfinished_runs:
         warnings.append(f"{outcomes.unfinished_runs} runs have not finished, and are left out.")
     if outcomes.key.split == "dev":
         warnings.append(
-            "These are scores on the dev set, which also picked each run's epoch, so they flatter."
+            "These are scores on the dev set, which also picked each run's epoch, so they are optimistic."
         )
     return warnings

@@ -1,1 +1,1 @@
-"""What is learnt. One file a kind: its features, head, loss, decoding and metric."""
+"""The kinds of fine-tuning task, one module each. `table.py` maps each --task name to its kind."""

@@ -1,6 +1,7 @@
-"""A label for each text or pair of texts."""
+"""Classification: one label for each text or pair of texts."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,17 +9,22 @@ import tensorflow as tf
 
 from charbert_tf.batching.pipeline import Outputs
 from charbert_tf.data.examples import Example
-from charbert_tf.tasks.scores import Prediction
-from charbert_tf.tasks.task import SequenceTask
+from charbert_tf.tasks.metrics import NO_LABEL, precision_recall_f1
+from charbert_tf.tasks.task import Comparison, Gold, Prediction, ReportText, SequenceTask
 
 
 class Classification(SequenceTask):
+    kind = "classification"
+    metric = "f1"
+    flags = ("negative_label",)
+    report_text = ReportText("takes the commonest label; a tie goes to the higher mean probability")
+
     def targets(self, examples: Sequence[Example]) -> tf.Tensor:
         ids = {label: id_ for id_, label in enumerate(self.labels)}
         return tf.constant([ids[example.label or ""] for example in examples], tf.int32)
 
-    def losses(self, labels: tf.Tensor, logits: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
-        return tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits)
+    def losses(self, targets: dict[str, tf.Tensor], logits: tf.Tensor) -> tf.Tensor:
+        return tf.nn.sparse_softmax_cross_entropy_with_logits(targets["labels"], logits)
 
     def serve(self, *texts: tf.Tensor) -> Outputs:
         probabilities = tf.nn.softmax(self.logits(texts))
@@ -33,9 +39,37 @@ class Classification(SequenceTask):
             for row in self.served(examples)
         ]
 
-    def score(
+    @classmethod
+    def score(cls, gold: Gold, predictions: Sequence[Prediction]) -> dict[str, Any]:
+        true, predicted = [e.label or "" for e in gold.examples], [row["label"] for row in predictions]
+        positives = [label for label in gold.labels if label != gold.negative_label]
+        no_predictions = [NO_LABEL] * len(gold.missed)
+        scores = precision_recall_f1([*true, *gold.missed], predicted + no_predictions, positives)
+        correct = sum(one == other for one, other in zip(true, predicted, strict=True))
+        return {"accuracy": correct / len(true), **scores, "examples": len(true)}
+
+    def evaluate(
         self, examples: Sequence[Example], predictions: Sequence[Prediction], missed: Sequence[str]
     ) -> dict[str, Any]:
         likelihoods = [row["probabilities"][e.label] for row, e in zip(predictions, examples, strict=True)]
         loss = -float(np.log(np.maximum(likelihoods, np.finfo(np.float32).tiny)).mean())
-        return {"loss": loss, **super().score(examples, predictions, missed)}
+        return {"loss": loss, **super().evaluate(examples, predictions, missed)}
+
+    @classmethod
+    def vote(cls, predictions: Sequence[Prediction]) -> Prediction:
+        """A tie goes to the higher mean probability, and then to the first label in the alphabet."""
+        votes = Counter(row["label"] for row in predictions)
+
+        def support(label: str) -> tuple[int, float]:
+            return votes[label], sum(row["probabilities"][label] for row in predictions)
+
+        return {"label": max(sorted(votes), key=support)}
+
+    @classmethod
+    def compare(cls, example: Example, prediction: Prediction) -> Iterator[Comparison]:
+        label = prediction["label"]
+        yield Comparison(example.label or "", label, prediction["probabilities"][label])
+
+    @classmethod
+    def confusion_labels(cls, labels: Sequence[str]) -> list[str]:
+        return list(labels)

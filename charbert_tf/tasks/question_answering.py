@@ -1,36 +1,41 @@
-"""The span of a context that answers a question."""
+"""Extractive question answering, as in SQuAD: the span of a context that answers a question."""
 
+import dataclasses
 import logging
 import re
 import statistics
 import string
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+import keras
 import numpy as np
 import tensorflow as tf
 
-from charbert_tf.batching.pipeline import Outputs
+from charbert_tf.batching.batches import CachedWords, Examples, Layout
+from charbert_tf.batching.pipeline import Inputs, Outputs
 from charbert_tf.batching.sequences import NUM_SPECIAL_TOKENS, Sequences, columns, with_special_tokens
 from charbert_tf.batching.windows import Windows, cut_windows
-from charbert_tf.data.examples import Example
+from charbert_tf.checkpoints.folder import HeadConfig
+from charbert_tf.data.examples import Example, Splits
 from charbert_tf.errors import InputError
-from charbert_tf.tasks.scores import Prediction
-from charbert_tf.tasks.task import Task
+from charbert_tf.modeling.config import ModelConfig
+from charbert_tf.modeling.heads import TokenClassifier
+from charbert_tf.tasks.task import Comparison, Gold, Prediction, ReportText, Task, sequences_of
 from charbert_tf.text.words import excerpts
-from charbert_tf.training.objective import Examples
 
 log = logging.getLogger(__name__)
 
-_LONGEST_QUESTION = 64
-_NEVER = -1e9
+_MAX_QUESTION_LENGTH = 64
+_MASKED_LOGIT = -1e9
+_NO_ANSWER = "(no answer)"
 
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 _ARTICLE = re.compile(r"\b(?:a|an|the)\b")
 
 
-class _Reading(NamedTuple):
+class _Encoded(NamedTuple):
     sequences: Sequences  # [CLS] question [SEP] window of the context [SEP]
     windows: Windows
     context_columns: tf.Tensor  # [windows] where the context begins in each sequence
@@ -39,54 +44,88 @@ class _Reading(NamedTuple):
 
 
 class QuestionAnswering(Task):
-    reads_every_token = True
-    outputs = ("start", "end")
+    kind = "answering"
+    metric = "f1"
+    flags = ("doc_stride", "max_answer_length", "null_score_diff_threshold")
+    default_max_seq_length = 384
+    # transformers' own class for questions gives this head another name, so it is written as a tagger's.
+    transformers_class = "ForTokenClassification"
+    report_text = ReportText(
+        "takes the commonest answer; a tie goes to the most confident seed", confidence="Score"
+    )
+
+    def make_network(self, config: ModelConfig) -> keras.Layer:
+        return TokenClassifier(config, len(self.labels))
+
+    @classmethod
+    def new_head(cls, defaults: HeadConfig, data: Splits) -> HeadConfig:
+        threshold = 0.0 if any(example.answers == () for example in data.train) else None
+        return dataclasses.replace(defaults, labels=("start", "end"), null_score_diff_threshold=threshold)
+
+    @classmethod
+    def continued_head(cls, trained: HeadConfig, new: HeadConfig) -> HeadConfig:
+        """A head that always answered may now be trained on questions that have no answer."""
+        head = super().continued_head(trained, new)
+        if head.null_score_diff_threshold is not None:
+            return head
+        return dataclasses.replace(head, null_score_diff_threshold=new.null_score_diff_threshold)
 
     def features(self, examples: Sequence[Example]) -> Examples:
-        """A window that does not hold the whole answer points at [CLS]."""
+        """A row is a window. If it does not contain the whole answer, its start and end are [CLS]."""
         usable = [e for e in examples if not e.answers or any(a.start is not None for a in e.answers)]
         if not any(example.answers for example in usable):
-            raise InputError("no training question has an answer that stands in its context")
+            raise InputError("no training question has an answer that occurs in its context")
         if lost := len(examples) - len(usable):
             log.warning("%d training questions are left out: their answers are not in their contexts", lost)
-        reading = self._read(*self.texts(usable))
+        encoded = self._encode(*self.texts(usable))
         spans = np.array(
             [
                 _token_span(e, starts, ends)
-                for e, starts, ends in zip(usable, reading.starts.numpy(), reading.ends.numpy(), strict=True)
+                for e, starts, ends in zip(usable, encoded.starts.numpy(), encoded.ends.numpy(), strict=True)
             ]
         )
-        text, places = reading.windows.text.numpy(), reading.windows.places
-        window_start = tf.reduce_min(places, axis=1).numpy() - reading.starts.row_starts().numpy()[text]
+        text, indices = encoded.windows.text.numpy(), encoded.windows.token_indices
+        window_start = tf.reduce_min(indices, axis=1).numpy() - encoded.starts.row_starts().numpy()[text]
         within = spans[text] - window_start[:, None]  # [windows, 2]
-        holds = (within[:, 0] >= 0) & (within[:, 1] < places.row_lengths().numpy()) & (spans[text, 0] >= 0)
-        if unseen := sum(bool(e.answers) for e in usable) - len(set(text[holds])):
+        contains = (
+            (within[:, 0] >= 0) & (within[:, 1] < indices.row_lengths().numpy()) & (spans[text, 0] >= 0)
+        )
+        if unseen := sum(bool(e.answers) for e in usable) - len(set(text[contains])):
             log.warning(
                 "%d training answers fit in no window; a higher --max_seq_length would teach them", unseen
             )
-        labels = np.where(holds[:, None], within + reading.context_columns.numpy()[:, None], 0)
-        return {**reading.sequences._asdict(), "labels": tf.constant(labels, tf.int32)}
+        labels = np.where(contains[:, None], within + encoded.context_columns.numpy()[:, None], 0)
+        return {**encoded.sequences._asdict(), "labels": tf.constant(labels, tf.int32)}
 
-    def losses(self, labels: tf.Tensor, logits: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
-        is_token = tf.sequence_mask(lengths, tf.shape(logits)[1])
-        logits = tf.where(is_token[:, None], tf.transpose(logits, [0, 2, 1]), _NEVER)  # [rows, 2, width]
+    def train_batch(
+        self, rows: Examples, layout: Layout, cached: CachedWords | None
+    ) -> tuple[Inputs, dict[str, tf.Tensor]]:
+        targets = {"labels": rows["labels"], "lengths": rows["tokens"].row_lengths()}
+        return self.inputs(sequences_of(rows), layout, True, cached), targets
+
+    def losses(self, targets: dict[str, tf.Tensor], logits: tf.Tensor) -> tf.Tensor:
+        labels = targets["labels"]  # [rows, 2]
+        is_token = tf.sequence_mask(targets["lengths"], tf.shape(logits)[1])
+        logits = tf.where(
+            is_token[:, None], tf.transpose(logits, [0, 2, 1]), _MASKED_LOGIT
+        )  # [rows, 2, width]
         return tf.reduce_mean(tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits), axis=1)
 
     def serve(self, *texts: tf.Tensor) -> Outputs:
-        """`text` is the question and `text_pair` its context. `score` is the span's lead over "no answer"."""
-        reading = self._read(*texts)
-        logits = tf.ensure_shape(self.each_token(self.network, reading.sequences), [None, 2])
-        count = reading.starts.nrows()
-        at_cls = tf.reduce_sum(tf.gather(logits, reading.sequences.tokens.row_starts()), axis=1)
-        first, last, best = self._best_spans(reading, logits)
-        score = best - tf.math.unsorted_segment_min(at_cls, reading.windows.text, count)
-        found = best > _NEVER
+        """`text` is the question and `text_pair` its context. `score` is the span's minus the null score."""
+        encoded = self._encode(*texts)
+        logits = tf.ensure_shape(self.each_token(self.network, encoded.sequences), [None, 2])
+        count = encoded.starts.nrows()
+        at_cls = tf.reduce_sum(tf.gather(logits, encoded.sequences.tokens.row_starts()), axis=1)
+        first, last, best = self._best_spans(encoded, logits)
+        score = best - tf.math.unsorted_segment_min(at_cls, encoded.windows.text, count)
+        found = best > _MASKED_LOGIT
         answered = found
-        if self.fine_tuned.null_score_diff_threshold is not None:
-            answered &= -score <= self.fine_tuned.null_score_diff_threshold
+        if self.head_config.null_score_diff_threshold is not None:
+            answered &= -score <= self.head_config.null_score_diff_threshold
         start, end = (
             tf.where(answered, tf.gather(tf.pad(offsets.values, [[0, 1]]), token), 0)
-            for offsets, token in ((reading.starts, first), (reading.ends, last))
+            for offsets, token in ((encoded.starts, first), (encoded.ends, last))
         )
         return {
             "answer": excerpts(texts[1], tf.range(count), start, end),
@@ -100,45 +139,69 @@ class QuestionAnswering(Task):
             {name: row[name] for name in ("answer", "start", "end", "score")} for row in self.served(examples)
         ]
 
-    def count_cut(self, examples: Sequence[Example]) -> int:
+    def count_truncated(self, examples: Sequence[Example]) -> int:
         lengths = self.tokenizer(self.texts(examples)[0]).row_lengths()
-        return int(tf.math.count_nonzero(lengths > self._question_room))
+        return int(tf.math.count_nonzero(lengths > self._max_question_length))
+
+    @classmethod
+    def score(cls, gold: Gold, predictions: Sequence[Prediction]) -> dict[str, Any]:
+        accepted = [[answer.text for answer in example.answers or ()] for example in gold.examples]
+        return answer_scores(accepted, [row["answer"] for row in predictions])
+
+    @classmethod
+    def vote(cls, predictions: Sequence[Prediction]) -> Prediction:
+        votes = Counter(row["answer"] for row in predictions)
+        return {
+            "answer": max(predictions, key=lambda row: (votes[row["answer"]], _confidence(row)))["answer"]
+        }
+
+    @classmethod
+    def compare(cls, example: Example, prediction: Prediction) -> Iterator[Comparison]:
+        """Only an answer that shares no word with any gold answer is listed."""
+        accepted, answer = [answer.text for answer in example.answers or ()], prediction["answer"]
+        if not answer_scores([accepted], [answer])["f1"]:
+            yield Comparison(next(iter(accepted), _NO_ANSWER), answer or _NO_ANSWER, _confidence(prediction))
+
+    @classmethod
+    def extra_files(cls, rows: Iterable[Prediction]) -> dict[str, Any]:
+        """The file that Google's run_squad.py writes, and that SQuAD's own scorer reads."""
+        return {"predictions.json": {row["id"]: row["answer"] for row in rows}}
 
     @property
-    def _question_room(self) -> int:
-        return min(_LONGEST_QUESTION, (self.max_seq_length - NUM_SPECIAL_TOKENS - 1) // 2)
+    def _max_question_length(self) -> int:
+        return min(_MAX_QUESTION_LENGTH, (self.max_seq_length - NUM_SPECIAL_TOKENS - 1) // 2)
 
-    def _read(self, questions: tf.Tensor, contexts: tf.Tensor) -> _Reading:
-        asked = self.tokenizer(questions)[:, : self._question_room]
+    def _encode(self, questions: tf.Tensor, contexts: tf.Tensor) -> _Encoded:
+        question_tokens = self.tokenizer(questions)[:, : self._max_question_length]
         words, *offsets = self.tokenizer.words_with_offsets(contexts)
         tokens, by_word = self.tokenizer.split(words)
-        room = self.max_seq_length - NUM_SPECIAL_TOKENS - 1 - asked.row_lengths()
-        windows = cut_windows(tokens, room, self.fine_tuned.doc_stride)
-        asked = tf.gather(asked, windows.text)
+        size = self.max_seq_length - NUM_SPECIAL_TOKENS - 1 - question_tokens.row_lengths()
+        windows = cut_windows(tokens, size, self.head_config.doc_stride)
+        question_tokens = tf.gather(question_tokens, windows.text)
         sequences = with_special_tokens(
-            self.tokenizer.special, asked, tf.gather(tokens.values, windows.places)
+            self.tokenizer.special, question_tokens, tf.gather(tokens.values, windows.token_indices)
         )
         starts, ends = (tokens.with_values(tf.gather(o.values, by_word.value_rowids())) for o in offsets)
-        return _Reading(sequences, windows, asked.row_lengths() + NUM_SPECIAL_TOKENS, starts, ends)
+        return _Encoded(sequences, windows, question_tokens.row_lengths() + NUM_SPECIAL_TOKENS, starts, ends)
 
-    def _best_spans(self, reading: _Reading, logits: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    def _best_spans(self, encoded: _Encoded, logits: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         """For each context: the first and last token of its best span, and the span's score."""
-        places = reading.windows.places
-        window = places.value_rowids()  # [candidates]: a candidate is a token of a context in one window
-        context_start = reading.sequences.tokens.row_starts() + reading.context_columns
+        indices = encoded.windows.token_indices
+        window = indices.value_rowids()  # [candidates]: a candidate is a token of a context in one window
+        context_start = encoded.sequences.tokens.row_starts() + encoded.context_columns
         start_logits, end_logits = tf.unstack(
-            tf.gather(logits, tf.gather(context_start, window) + columns(places)), axis=1
+            tf.gather(logits, tf.gather(context_start, window) + columns(indices)), axis=1
         )
         candidate = tf.range(tf.size(window, tf.int64))
-        ending = candidate[:, None] + tf.range(self.fine_tuned.max_answer_length, dtype=tf.int64)
+        ending = candidate[:, None] + tf.range(self.head_config.max_answer_length, dtype=tf.int64)
         ending = tf.minimum(
-            ending, tf.gather(places.row_limits() - 1, window)[:, None]
+            ending, tf.gather(indices.row_limits() - 1, window)[:, None]
         )  # [candidates, lengths]
         end_scores = tf.gather(end_logits, ending)
         scores = start_logits + tf.reduce_max(end_scores, axis=1)
-        last = tf.gather(places.values, candidate + tf.argmax(end_scores, axis=1))
+        last = tf.gather(indices.values, candidate + tf.argmax(end_scores, axis=1))
 
-        text, count = tf.gather(reading.windows.text, window), reading.starts.nrows()
+        text, count = tf.gather(encoded.windows.text, window), encoded.starts.nrows()
         best = tf.math.unsorted_segment_max(scores, text, count)
         none = tf.size(window, tf.int64)  # the winner of an empty context
         winner = tf.math.unsorted_segment_min(
@@ -146,14 +209,19 @@ class QuestionAnswering(Task):
         )
         winner = tf.minimum(winner, none)
         return (
-            tf.gather(tf.pad(places.values, [[0, 1]]), winner),
+            tf.gather(tf.pad(indices.values, [[0, 1]]), winner),
             tf.gather(tf.pad(last, [[0, 1]]), winner),
             best,
         )
 
 
+def _confidence(prediction: Prediction) -> float:
+    """The margin of the chosen answer: of the best span over "no answer", or the other way round."""
+    return float(prediction["score"] if prediction["answer"] else -prediction["score"])
+
+
 def _token_span(example: Example, starts: np.ndarray, ends: np.ndarray) -> tuple[int, int]:
-    """The first and last token of the first answer that has a place; -1 if there is none."""
+    """The first and last token of the first answer that has an offset; -1 if there is none."""
     for answer in example.answers or ():
         if answer.start is not None:
             (inside,) = np.nonzero((ends > answer.start) & (starts < answer.start + len(answer.text)))
@@ -163,12 +231,12 @@ def _token_span(example: Example, starts: np.ndarray, ends: np.ndarray) -> tuple
 
 
 def answer_scores(gold: Sequence[Sequence[str]], predicted: Sequence[str]) -> dict[str, Any]:
-    """A question scores against the best of its `gold` answers. With none, only "" is right."""
+    """SQuAD's metrics. A question is scored on its best `gold` answer. If it has none, only "" is correct."""
     rows = []
     for answers, prediction in zip(gold, predicted, strict=True):
-        ours = _words(prediction)
-        accepted = [words for words in map(_words, answers) if words] or [[]]
-        rows.append((ours in accepted, max(_overlap(ours, words) for words in accepted), bool(answers)))
+        ours = _normalized_words(prediction)
+        accepted = [words for words in map(_normalized_words, answers) if words] or [[]]
+        rows.append((ours in accepted, max(_word_f1(ours, words) for words in accepted), bool(answers)))
 
     groups = {"": rows}
     if len({has_answer for *_, has_answer in rows}) == 2:
@@ -182,11 +250,11 @@ def answer_scores(gold: Sequence[Sequence[str]], predicted: Sequence[str]) -> di
     return scores
 
 
-def _words(answer: str) -> list[str]:
+def _normalized_words(answer: str) -> list[str]:
     return _ARTICLE.sub(" ", answer.lower().translate(_NO_PUNCTUATION)).split()
 
 
-def _overlap(ours: list[str], theirs: list[str]) -> float:
+def _word_f1(ours: list[str], theirs: list[str]) -> float:
     if not (ours or theirs):
         return 1.0
     return 2 * (Counter(ours) & Counter(theirs)).total() / (len(ours) + len(theirs))

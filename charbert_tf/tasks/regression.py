@@ -1,30 +1,65 @@
-"""A score for each text or pair of texts."""
+"""Regression: one score for each text or pair of texts."""
 
-from collections.abc import Sequence
+import dataclasses
+import statistics
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import tensorflow as tf
 
 from charbert_tf.batching.pipeline import Outputs
-from charbert_tf.data.examples import Example
-from charbert_tf.tasks.scores import Prediction
-from charbert_tf.tasks.task import SequenceTask
+from charbert_tf.checkpoints.folder import HeadConfig
+from charbert_tf.data.examples import Example, Splits
+from charbert_tf.tasks.task import Comparison, Gold, Prediction, ReportText, SequenceTask
 
 
 class Regression(SequenceTask):
-    """The head gives standard scores, so that a scale of 0 to 1,000 is learnt like one of 0 to 5."""
+    """The head predicts standardised scores, so that a scale of 0 to 1,000 is learnt like one of 0 to 5."""
 
-    outputs = ("score",)
+    kind = "regression"
+    metric = "pearson"
+    report_text = ReportText("takes the mean of its seeds' scores", "Largest", "Off by")
+
+    @classmethod
+    def new_head(cls, defaults: HeadConfig, data: Splits) -> HeadConfig:
+        scores = [example.score or 0.0 for example in data.train] or [0.0]
+        scale = statistics.fmean(scores), statistics.pstdev(scores) or 1.0
+        return dataclasses.replace(defaults, labels=("score",), score_scale=scale)
+
+    @classmethod
+    def continued_head(cls, trained: HeadConfig, new: HeadConfig) -> HeadConfig:
+        return dataclasses.replace(super().continued_head(trained, new), score_scale=trained.score_scale)
 
     def targets(self, examples: Sequence[Example]) -> tf.Tensor:
-        mean, deviation = self.fine_tuned.score_scale
+        mean, deviation = self.head_config.score_scale
         return tf.constant([((example.score or 0.0) - mean) / deviation for example in examples], tf.float32)
 
-    def losses(self, labels: tf.Tensor, logits: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
-        return tf.square(logits[:, 0] - labels)
+    def losses(self, targets: dict[str, tf.Tensor], logits: tf.Tensor) -> tf.Tensor:
+        return tf.square(logits[:, 0] - targets["labels"])
 
     def serve(self, *texts: tf.Tensor) -> Outputs:
-        mean, deviation = self.fine_tuned.score_scale
+        mean, deviation = self.head_config.score_scale
         return {"score": self.logits(texts)[:, 0] * deviation + mean}
 
-    def predict(self, examples: Sequence[Example]) -> list[Prediction]:
-        return self.served(examples)
+    @classmethod
+    def score(cls, gold: Gold, predictions: Sequence[Prediction]) -> dict[str, Any]:
+        """If either side is constant, a correlation is undefined and is given as 0."""
+        from scipy import stats  # slow to import, and predicting does not need it
+
+        true, predicted = [e.score or 0.0 for e in gold.examples], [row["score"] for row in predictions]
+        defined = len(set(true)) > 1 and len(set(predicted)) > 1
+        return {
+            "pearson": float(stats.pearsonr(true, predicted).statistic) if defined else 0.0,
+            "spearman": float(stats.spearmanr(true, predicted).statistic) if defined else 0.0,
+            "mean_squared_error": sum((a - b) ** 2 for a, b in zip(true, predicted, strict=True)) / len(true),
+            "examples": len(true),
+        }
+
+    @classmethod
+    def vote(cls, predictions: Sequence[Prediction]) -> Prediction:
+        return {"score": statistics.fmean(row["score"] for row in predictions)}
+
+    @classmethod
+    def compare(cls, example: Example, prediction: Prediction) -> Iterator[Comparison]:
+        true, predicted = example.score or 0.0, prediction["score"]
+        yield Comparison(f"{true:.3g}", f"{predicted:.3g}", abs(predicted - true))

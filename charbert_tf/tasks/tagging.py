@@ -1,24 +1,33 @@
-"""An IOB2 tag for each word, and so the entities of a text."""
+"""Sequence tagging: an IOB2 tag for each word, and from those the entities of a text."""
 
-from collections.abc import Sequence
+import statistics
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
+import keras
 import numpy as np
 import tensorflow as tf
 
-from charbert_tf.batching.pipeline import WORDS, Outputs, padded, ragged_strings
+from charbert_tf.batching.batches import CachedWords, Examples, Layout
+from charbert_tf.batching.execution import per_device_function
+from charbert_tf.batching.pipeline import WORDS, Inputs, Outputs, padded, ragged_strings
 from charbert_tf.batching.sequences import NUM_SPECIAL_TOKENS, Sequences, columns, with_special_tokens
-from charbert_tf.batching.windows import cut_windows, home_reads
-from charbert_tf.checkpoints.folder import StoredModel
+from charbert_tf.batching.windows import cut_windows, max_context_indices
+from charbert_tf.checkpoints.folder import HeadConfig, StoredModel
 from charbert_tf.data.examples import Example
+from charbert_tf.data.tag_schemes import tags_of_types
+from charbert_tf.errors import InputError
+from charbert_tf.modeling.config import ModelConfig
+from charbert_tf.modeling.heads import TokenClassifier
 from charbert_tf.tasks.entity_decoding import decode
-from charbert_tf.tasks.scores import Prediction
-from charbert_tf.tasks.task import Task
+from charbert_tf.tasks.metrics import NO_LABEL, precision_recall_f1
+from charbert_tf.tasks.task import Comparison, Gold, Prediction, ReportText, Task, sequences_of
 from charbert_tf.text.words import excerpts
-from charbert_tf.training.devices import per_device_function
-from charbert_tf.training.objective import Examples
 
-_ENTITY_FIELDS = {
+_NO_ENTITY = "(none)"
+_ENTITY_FIELDS = {  # a key of `predict` -> an output of the export
     "type": "entity_types",
     "text": "entity_texts",
     "start": "entity_starts",
@@ -28,15 +37,35 @@ _ENTITY_FIELDS = {
 
 
 class Tagging(Task):
-    """A word is tagged at its first token. Each word within a user's word learns one, for raw text."""
+    """A word is tagged at its first token.
 
-    reads_every_token = True
+    Our tokenizer may split a word of the training file further ("IL-2"). Each part then learns a tag, so
+    that the model can tag raw text too.
+    """
+
+    kind = "tagging"
+    metric = "f1"
+    flags = ("doc_stride",)
+    transformers_class = "ForTokenClassification"
+    report_text = ReportText(
+        "keeps the entities that more than half of its seeds found",
+        confusion_note="An entity with wrong boundaries is both a false negative and a false positive.",
+    )
 
     def __init__(self, model: StoredModel) -> None:
         super().__init__(model)
         self._tag_given = per_device_function(self._tags_of_given, [WORDS])
 
+    def make_network(self, config: ModelConfig) -> keras.Layer:
+        return TokenClassifier(config, len(self.labels))
+
+    @classmethod
+    def check_head(cls, head: HeadConfig, source: Path) -> None:
+        if head.labels != tags_of_types(tag[2:] for tag in head.labels[1::2]):
+            raise InputError(f"{source}: a tagger's labels must be O, then B- and I- of each type in turn")
+
     def features(self, examples: Sequence[Example]) -> Examples:
+        """A row is a window. It has a label per token, which is -1 where there is nothing to learn."""
         words, within = self.tokenizer.words_within(ragged_strings([example.words for example in examples]))
         ids = {tag: id_ for id_, tag in enumerate(self.labels)}
         tags = [tag for example in examples for tag in example.tags or ()]
@@ -45,12 +74,23 @@ class Tagging(Task):
         given = within.value_rowids().numpy()
         word_labels = np.where(columns(within) == 0, own[given], continued[given])
 
-        sequences, reads = self._read(words)
-        nothing = tf.fill(tf.shape(sequences.tokens.values), -1)
-        labels = tf.tensor_scatter_nd_update(nothing, reads[:, None], word_labels)
+        sequences, first_tokens = self._windows(words)
+        ignored = tf.fill(tf.shape(sequences.tokens.values), -1)
+        labels = tf.tensor_scatter_nd_update(ignored, first_tokens[:, None], word_labels)
         return {**sequences._asdict(), "labels": sequences.tokens.with_values(labels)}
 
-    def losses(self, labels: tf.Tensor, logits: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
+    def train_batch(
+        self, rows: Examples, layout: Layout, cached: CachedWords | None
+    ) -> tuple[Inputs, dict[str, tf.Tensor]]:
+        inputs = self.inputs(sequences_of(rows), layout, True, cached)
+        width = tf.shape(inputs["example_ids"])[1]
+        return inputs, {"labels": rows["labels"].to_tensor(-1, shape=tf.stack([-1, width]))}
+
+    def label_counts(self, rows: Examples) -> tf.Tensor:
+        return tf.reduce_sum(tf.cast(rows["labels"] >= 0, tf.float32), axis=1)
+
+    def losses(self, targets: dict[str, tf.Tensor], logits: tf.Tensor) -> tf.Tensor:
+        labels = targets["labels"]  # [rows, width]
         each = tf.nn.sparse_softmax_cross_entropy_with_logits(tf.maximum(labels, 0), logits)
         return tf.reduce_sum(tf.where(labels >= 0, each, 0.0), axis=1)
 
@@ -82,6 +122,44 @@ class Tagging(Task):
             for example in examples
         ]
 
+    @classmethod
+    def score(cls, gold: Gold, predictions: Sequence[Prediction]) -> dict[str, Any]:
+        """As in the CoNLL scorer, an entity is correct only if both its span and its type are."""
+        true, found = (
+            {(row, start, end): type_ for row, tags in enumerate(rows) for type_, start, end in spans(tags)}
+            for rows in ([e.tags or () for e in gold.examples], [row["tags"] for row in predictions])
+        )
+        keys, types = sorted(true | found), sorted({*true.values(), *found.values()})
+        wanted, given = ([entities.get(key, NO_LABEL) for key in keys] for entities in (true, found))
+        return {**precision_recall_f1(wanted, given, types), "examples": len(gold.examples)}
+
+    @classmethod
+    def vote(cls, predictions: Sequence[Prediction]) -> Prediction:
+        """No member predicts two entities that overlap, so two with a majority never do."""
+        tags = ["O"] * len(predictions[0]["tags"])
+        votes = Counter(span for row in predictions for span in spans(row["tags"]))
+        for (type_, start, end), count in votes.items():
+            if 2 * count > len(predictions):
+                tags[start:end] = [f"B-{type_}"] + [f"I-{type_}"] * (end - start - 1)
+        return {"tags": tags}
+
+    @classmethod
+    def compare(cls, example: Example, prediction: Prediction) -> Iterator[Comparison]:
+        """One entry for each span that is a gold or a predicted entity."""
+        true, found = (
+            {(start, end): type_ for type_, start, end in spans(tags)}
+            for tags in (example.tags or (), prediction["tags"])
+        )
+        for span in sorted(true | found):
+            confidence = statistics.fmean(prediction["confidences"][slice(*span)])
+            if span not in found and any(start < span[1] and span[0] < end for start, end in found):
+                confidence = 0.0  # found with other boundaries, so the predicted span is the one to list
+            yield Comparison(true.get(span, _NO_ENTITY), found.get(span, _NO_ENTITY), confidence, span)
+
+    @classmethod
+    def confusion_labels(cls, labels: Sequence[str]) -> list[str]:
+        return [*sorted({tag[2:] for tag in labels} - {""}), _NO_ENTITY]
+
     def _tags(self, ids: list[int], confidences: list[float]) -> Prediction:
         return {
             "tags": [self.labels[id_] for id_ in ids],
@@ -94,16 +172,31 @@ class Tagging(Task):
         return given.with_values(found.tags), given.with_values(found.confidences)
 
     def _logits(self, words: tf.RaggedTensor) -> tf.Tensor:
-        sequences, reads = self._read(words)
+        sequences, first_tokens = self._windows(words)
         logits = tf.ensure_shape(self.each_token(self.network, sequences), [None, len(self.labels)])
-        return tf.gather(logits, reads)
+        return tf.gather(logits, first_tokens)
 
-    def _read(self, words: tf.RaggedTensor) -> tuple[Sequences, tf.Tensor]:
-        """The windows, and where among their tokens each word is read."""
+    def _windows(self, words: tf.RaggedTensor) -> tuple[Sequences, tf.Tensor]:
+        """The windows, and the index among their tokens of each word's first token."""
         tokens, by_word = self.tokenizer.split(words)
-        windows = cut_windows(tokens, self.max_seq_length - NUM_SPECIAL_TOKENS, self.fine_tuned.doc_stride)
-        sequences = with_special_tokens(self.tokenizer.special, tf.gather(tokens.values, windows.places))
-        return sequences, tf.gather(home_reads(windows, sequences), by_word.row_starts())
+        windows = cut_windows(tokens, self.max_seq_length - NUM_SPECIAL_TOKENS, self.head_config.doc_stride)
+        sequences = with_special_tokens(
+            self.tokenizer.special, tf.gather(tokens.values, windows.token_indices)
+        )
+        return sequences, tf.gather(max_context_indices(windows, sequences), by_word.row_starts())
+
+
+def spans(tags: Sequence[str]) -> list[tuple[str, int, int]]:
+    """(type, start, exclusive end) of each entity. An I- tag that continues no entity begins one."""
+    found: list[tuple[str, int, int]] = []
+    for index, tag in enumerate(tags):
+        if tag == "O":
+            continue
+        if tag.startswith("I") and found and (found[-1][0], found[-1][2]) == (tag[2:], index):
+            found[-1] = (tag[2:], found[-1][1], index + 1)
+        else:
+            found.append((tag[2:], index, index + 1))
+    return found
 
 
 def _entities(row: dict[str, Any]) -> list[dict[str, Any]]:

@@ -1,55 +1,120 @@
-"""What a kind of fine-tuning must say: its head, features, loss and decoding."""
+"""The interface of a kind of task: its head, features, loss, decoding, metrics, ensembling and errors."""
 
 import abc
-from collections.abc import Sequence
-from typing import Any, ClassVar
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
+import keras
 import tensorflow as tf
 
-from charbert_tf.batching.pipeline import TEXTS, TextPipeline, strings
+from charbert_tf.batching.batches import CachedWords, Examples, Layout
+from charbert_tf.batching.execution import map_on_devices, per_device_function
+from charbert_tf.batching.pipeline import TEXTS, Inputs, TextPipeline, strings
 from charbert_tf.batching.sequences import Sequences, count_too_long, fit
-from charbert_tf.checkpoints.folder import StoredModel
-from charbert_tf.data.examples import Example
-from charbert_tf.modeling.heads import Classifier, TokenClassifier
+from charbert_tf.checkpoints.folder import CONFIG_FILE, HeadConfig, StoredModel
+from charbert_tf.checkpoints.weights import load_weights
+from charbert_tf.data.examples import Example, Splits
+from charbert_tf.errors import InputError
+from charbert_tf.modeling.config import ModelConfig
+from charbert_tf.modeling.heads import Classifier
 from charbert_tf.progress import Progress
-from charbert_tf.tasks.scores import Prediction, task_scores
-from charbert_tf.training.devices import map_on_devices, per_device_function
-from charbert_tf.training.objective import Examples
+from charbert_tf.tasks.table import stored_task
+
+Prediction: TypeAlias = dict[str, Any]  # for one example, as it is written to JSON
+
+
+class Gold(NamedTuple):
+    """What predictions are scored against."""
+
+    examples: Sequence[Example]
+    labels: Sequence[str]
+    negative_label: str | None = None  # the class that no average counts
+    missed: Sequence[str] = ()  # the labels of gold items that have no example; each is a false negative
+
+
+class Comparison(NamedTuple):
+    """One prediction beside its gold value, for a report. It is an error if the two differ."""
+
+    gold: str
+    predicted: str
+    confidence: float  # errors are listed from the highest down
+    span: tuple[int, int] | None = None  # the words to highlight
+
+
+class ReportText(NamedTuple):
+    """How report.html describes a kind of task."""
+
+    ensemble: str  # completes "An ensemble ..."
+    worst_errors: str = "Most confident"  # completes "... errors"
+    confidence: str = "Probability"  # the heading of `Comparison.confidence`
+    confusion_note: str = ""
 
 
 class Task(TextPipeline):
-    reads_every_token: ClassVar[bool] = False  # or only [CLS]
-    outputs: ClassVar[tuple[str, ...]] = ()  # the names of the head's outputs, where the data gives none
+    """An instance holds a network. The class methods need none, so a report can use them on stored files."""
+
+    kind: ClassVar[str]  # its name in report.json
+    metric: ClassVar[str]  # the key of `score` by which models are compared; higher is better
+    report_text: ClassVar[ReportText]
+    flags: ClassVar[tuple[str, ...]] = ()  # the fields of HeadConfig that have a meaning for this kind only
+    default_max_seq_length: ClassVar[int] = 128
+    transformers_class: ClassVar[str] = "ForSequenceClassification"  # for `convert --layout=pytorch`
 
     def __init__(self, model: StoredModel) -> None:
         assert model.fine_tuned is not None
-        self.fine_tuned = model.fine_tuned
-        self.labels = model.fine_tuned.labels
-        self.input_names = ("text", "text_pair") if model.fine_tuned.pairs else ("text",)
-        network = (TokenClassifier if self.reads_every_token else Classifier)(model.config, len(self.labels))
-        super().__init__(model, network, model.fine_tuned.max_seq_length)
+        self.head_config = head = model.fine_tuned
+        self.labels = head.labels
+        self.input_names = ("text", "text_pair") if head.pairs else ("text",)
+        super().__init__(model.tokenizer(), self.make_network(model.config), head.max_seq_length)
         self._serve = per_device_function(self.serve, [TEXTS] * len(self.input_names))
+
+    # The head
+
+    @abc.abstractmethod
+    def make_network(self, config: ModelConfig) -> keras.Layer:
+        """A layer with a `backbone`, and a head whose weights are under "classifier_head/"."""
+
+    @classmethod
+    def new_head(cls, defaults: HeadConfig, data: Splits) -> HeadConfig:
+        """Fills in whatever this kind takes from the training set."""
+        return defaults
+
+    @classmethod
+    def continued_head(cls, trained: HeadConfig, new: HeadConfig) -> HeadConfig:
+        """The config for training a head further, where a fresh head would have had `new`."""
+        return trained if trained.task == new.task else new
+
+    @classmethod
+    def check_head(cls, head: HeadConfig, source: Path) -> None:
+        """Raises InputError for a stored config that this kind cannot decode."""
+        return
+
+    # Training
 
     @abc.abstractmethod
     def features(self, examples: Sequence[Example]) -> Examples:
-        """Rows to train on: `tokens`, `segment_ids` and `labels`.
-
-        Ragged labels are one a token, and -1 where nothing is learnt.
-        """
+        """The rows to train on: `tokens`, `segment_ids`, `labels`, and whatever else `train_batch` needs."""
 
     @abc.abstractmethod
-    def losses(self, labels: tf.Tensor, logits: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
-        """The loss of each row, summed over its labels."""
+    def train_batch(
+        self, rows: Examples, layout: Layout, cached: CachedWords | None
+    ) -> tuple[Inputs, dict[str, tf.Tensor]]:
+        """Some rows of `features` -> the network's inputs, and the dense targets that `losses` gets."""
+
+    @abc.abstractmethod
+    def losses(self, targets: dict[str, tf.Tensor], logits: tf.Tensor) -> tf.Tensor:
+        """The loss of each row, summed over its labels: [rows]."""
+
+    def label_counts(self, rows: Examples) -> tf.Tensor | float:
+        """How many labels each row has. An update's loss is the mean over all its labels."""
+        return 1.0
+
+    # Prediction
 
     @abc.abstractmethod
     def predict(self, examples: Sequence[Example]) -> list[Prediction]:
-        """One batch."""
-
-    def score(
-        self, examples: Sequence[Example], predictions: Sequence[Prediction], missed: Sequence[str]
-    ) -> dict[str, Any]:
-        head = self.fine_tuned
-        return task_scores(head.task, examples, predictions, head.labels, head.negative_label, missed)
+        """Predicts one batch."""
 
     def predict_all(
         self, examples: Sequence[Example], batch_size: int, progress: Progress | None = None
@@ -62,49 +127,111 @@ class Task(TextPipeline):
                 progress.advance(len(batch))
         return predictions
 
-    def count_cut(self, examples: Sequence[Example]) -> int:
-        """How many are not read whole."""
+    def count_truncated(self, examples: Sequence[Example]) -> int:
         return 0
 
     def texts(self, examples: Sequence[Example]) -> list[tf.Tensor]:
         return [strings([getattr(example, name) for example in examples]) for name in self.input_names]
 
     def served(self, examples: Sequence[Example]) -> list[dict[str, Any]]:
-        """What `serve` answers, as a dict of plain values an example."""
-        columns = {name: _plain(values) for name, values in self._serve(*self.texts(examples)).items()}
+        """The outputs of `serve`, as a dict of Python values for each example."""
+        columns = {name: _to_python(values) for name, values in self._serve(*self.texts(examples)).items()}
         return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
+    # Scoring and reports
 
-def _plain(values: tf.Tensor) -> list[Any]:
-    def decoded(value: Any) -> Any:
-        return value.decode() if isinstance(value, bytes) else [decoded(item) for item in value]
+    @classmethod
+    @abc.abstractmethod
+    def score(cls, gold: Gold, predictions: Sequence[Prediction]) -> dict[str, Any]:
+        """The metrics. It must work on what `vote` returns too."""
 
-    return decoded(values.numpy().tolist()) if values.dtype == tf.string else values.numpy().tolist()
+    def evaluate(
+        self, examples: Sequence[Example], predictions: Sequence[Prediction], missed: Sequence[str]
+    ) -> dict[str, Any]:
+        """The metrics of this model's own predictions."""
+        return self.score(Gold(examples, self.labels, self.head_config.negative_label, missed), predictions)
+
+    @classmethod
+    @abc.abstractmethod
+    def vote(cls, predictions: Sequence[Prediction]) -> Prediction:
+        """An ensemble's prediction for one example, from those of its members."""
+
+    @classmethod
+    @abc.abstractmethod
+    def compare(cls, example: Example, prediction: Prediction) -> Iterator[Comparison]:
+        """The entries of one example in the confusion matrix and the list of errors."""
+
+    @classmethod
+    def confusion_labels(cls, labels: Sequence[str]) -> list[str] | None:
+        """The rows and columns of the confusion matrix, if this kind has one."""
+        return None
+
+    @classmethod
+    def extra_files(cls, rows: Iterable[Prediction]) -> dict[str, Any]:
+        """JSON files, by name, to write beside the predictions `rows`, each of which has its `id`."""
+        return {}
 
 
 class SequenceTask(Task):
+    """A task with one label per text or pair of texts, predicted from the pooled [CLS] vector."""
+
     def __init__(self, model: StoredModel) -> None:
         super().__init__(model)
-        self._markers = self.tokenizer(strings(self.fine_tuned.markers)).to_list()
+        self._markers = self.tokenizer(strings(self.head_config.markers)).to_list()
+
+    def make_network(self, config: ModelConfig) -> keras.Layer:
+        return Classifier(config, len(self.labels))
 
     @abc.abstractmethod
     def targets(self, examples: Sequence[Example]) -> tf.Tensor:
-        """What to learn for each: [examples]."""
+        """The label to learn for each example: [examples]."""
 
     def features(self, examples: Sequence[Example]) -> Examples:
         return {**self._sequences(self.texts(examples))._asdict(), "labels": self.targets(examples)}
+
+    def train_batch(
+        self, rows: Examples, layout: Layout, cached: CachedWords | None
+    ) -> tuple[Inputs, dict[str, tf.Tensor]]:
+        return self.inputs(sequences_of(rows), layout, False, cached), {"labels": rows["labels"]}
 
     def logits(self, texts: Sequence[tf.Tensor]) -> tf.Tensor:
         logits = self.each_sequence(self.network, self._sequences(texts))
         return tf.ensure_shape(logits, [None, len(self.labels)])
 
-    def count_cut(self, examples: Sequence[Example]) -> int:
+    def predict(self, examples: Sequence[Example]) -> list[Prediction]:
+        return self.served(examples)
+
+    def count_truncated(self, examples: Sequence[Example]) -> int:
         return count_too_long([self.tokenizer(texts) for texts in self.texts(examples)], self.max_seq_length)
 
     def _sequences(self, texts: Sequence[tf.Tensor]) -> Sequences:
-        return fit(
-            [self.tokenizer(column) for column in texts],
-            self.max_seq_length,
-            self.tokenizer.special,
-            self._markers,
-        )
+        tokens = [self.tokenizer(column) for column in texts]
+        return fit(tokens, self.max_seq_length, self.tokenizer.special, self._markers)
+
+
+def sequences_of(rows: Examples) -> Sequences:
+    return Sequences(rows["tokens"], rows["segment_ids"])
+
+
+def task_class_of(head: HeadConfig, source: str) -> type[Task]:
+    """The kind of a stored head, once its config has been checked."""
+    config_file = Path(source, CONFIG_FILE)
+    path = config_file if config_file.is_file() else Path(source)
+    task_class = stored_task(head.task, path).task_class
+    task_class.check_head(head, path)
+    return task_class
+
+
+def load_task(model: StoredModel, source: str) -> Task:
+    if not (model.fine_tuned and model.is_fine_tuned):
+        raise InputError(f"{source} has no trained head to predict with; `charbert finetune` trains one")
+    task = task_class_of(model.fine_tuned, source)(model)
+    load_weights(task.network, model.weights, source)
+    return task
+
+
+def _to_python(values: tf.Tensor) -> list[Any]:
+    def decoded(value: Any) -> Any:
+        return value.decode() if isinstance(value, bytes) else [decoded(item) for item in value]
+
+    return decoded(values.numpy().tolist()) if values.dtype == tf.string else values.numpy().tolist()

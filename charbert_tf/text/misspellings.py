@@ -1,4 +1,4 @@
-"""The paper's four kinds of typing slip."""
+"""The paper's four kinds of typo."""
 
 import random
 import string
@@ -13,6 +13,6 @@ def misspell(word: str, rng: random.Random) -> str:
         at = rng.randrange(len(word) + (kind == "add"))
         before, here, after = word[:at], word[at : at + 1], word[at + 1 :]
         middle = {"remove": "", "add": letter + here, "replace": letter, "swap": after[:1] + here}[kind]
-        slip = before + middle + (after[1:] if kind == "swap" else after)
-        if slip and slip != word:
-            return slip
+        typo = before + middle + (after[1:] if kind == "swap" else after)
+        if typo and typo != word:
+            return typo

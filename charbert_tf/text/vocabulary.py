@@ -1,4 +1,4 @@
-"""A list of tokens as a TensorFlow look-up, both ways."""
+"""Vocabularies: the look-up between tokens and ids, and the files that hold them."""
 
 import hashlib
 import logging
@@ -51,7 +51,7 @@ def read_vocabulary(path: Path) -> tuple[str, ...]:
 
 
 def read_entries(path: Path) -> list[str]:
-    """Every line of a trained model's vocabulary, however odd, less the counts of `count word` lines."""
+    """Every line of a trained model's vocabulary, however odd, without the counts of `count word` lines."""
     entries = [line for _, line in read_lines(path)]
     if all(_COUNT.match(entry) for entry in entries if entry):
         return [_COUNT.sub("", entry) for entry in entries]
@@ -62,7 +62,7 @@ def keep_ids(entries: Sequence[str], source: str) -> tuple[str, ...]:
     """Makes the entries distinct words without moving any, so that `read_vocabulary` accepts them.
 
     No text is ever split into a blank entry or one that holds a space, and of a repeated one BERT's
-    tokenizers use the last. The ids that so go unused get placeholders, which no text is split into either.
+    tokenizers use the last. The ids left unused get placeholders, which no text is split into either.
     """
     ids = {entry: id_ for id_, entry in enumerate(entries) if entry.split() == [entry]}
     if unused := len(entries) - len(ids):

@@ -61,7 +61,7 @@ def excerpts(texts: tf.Tensor, rows: tf.Tensor, starts: tf.Tensor, ends: tf.Tens
 
 
 def normalize(words: tf.Tensor, lower_case: bool, never_split: Sequence[str]) -> tf.Tensor:
-    """Spells each of `words` [words] as the model reads it. A word may come to nothing."""
+    """Spells each of `words` [words] as the model reads it. A word may become empty."""
     distinct, index = tf.unique(words)  # most words of a text are repeats
     spelt = tf.strings.regex_replace(distinct, _INVISIBLE, "")
     if lower_case:
@@ -79,7 +79,7 @@ def _any_of(tokens: Sequence[str]) -> str:
 
 
 def _valid_utf8(texts: tf.Tensor) -> tf.Tensor:
-    # The split op drops whatever follows a NUL. Replacing, not removing, keeps the offsets true.
+    # The split op drops whatever follows a NUL. Replacing, not removing, keeps the offsets correct.
     texts = tf.strings.unicode_transcode(tf.convert_to_tensor(texts, tf.string), "UTF-8", "UTF-8")
     return tf.strings.regex_replace(texts, r"\x00", _HARMLESS_CONTROL)
 

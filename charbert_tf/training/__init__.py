@@ -1,1 +1,1 @@
-"""The one training loop, with its optimizers, devices and checkpoints."""
+"""The one training loop, with its optimizers, devices, checkpoints and run folder."""

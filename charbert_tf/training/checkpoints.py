@@ -24,32 +24,32 @@ FORMAT_VERSION = 1
 
 @dataclass
 class TrainState:
-    """Where a run stands. The step alone fixes the data order, the masks and the dropout to come."""
+    """The step determines the data order, the masks and the dropout, so no iterator is stored."""
 
     step: int = 0
     evaluations: list[dict[str, float]] = field(default_factory=list)  # each with its "step"
 
 
-def save(folder: Path, position: TrainState, state: dict[str, Any], keep: int) -> None:
-    arrays = {name: np.array(variable.numpy(), order="C") for name, variable in state.items()}
+def save(folder: Path, state: TrainState, variables: dict[str, Any], keep: int) -> None:
+    arrays = {name: np.array(variable.numpy(), order="C") for name, variable in variables.items()}
     metadata = {
         "format_version": str(FORMAT_VERSION),
-        "position": json.dumps(dataclasses.asdict(position)),
+        "position": json.dumps(dataclasses.asdict(state)),
         "crc32": _checksum(arrays),
     }
-    path = folder / f"step-{position.step:09d}.safetensors"
-    for leftover in folder.glob(".tmp??????"):  # safetensors' own scratch file, of a save that was killed
+    path = folder / f"step-{state.step:09d}.safetensors"
+    for leftover in folder.glob(".tmp??????"):  # safetensors' own temporary file, from a save that was killed
         leftover.unlink()
     with replacing(path) as scratch:
         safetensors.numpy.save_file(arrays, scratch, metadata)
         with scratch.open("rb") as file:
-            os.fsync(file.fileno())  # on the disk before an older one leaves it
+            os.fsync(file.fileno())  # it must be on disk before an older one is deleted
     for old in [other for other in _newest_first(folder) if other <= path][keep:]:
         old.unlink()
 
 
 def latest(folder: Path) -> tuple[TrainState, dict[str, np.ndarray]] | None:
-    """The newest checkpoint that is whole."""
+    """The newest checkpoint that is not damaged."""
     paths = _newest_first(folder)
     for path in paths:
         try:
@@ -66,8 +66,8 @@ def latest(folder: Path) -> tuple[TrainState, dict[str, np.ndarray]] | None:
     return None
 
 
-def restore(state: dict[str, Any], arrays: dict[str, np.ndarray], source: Path) -> None:
-    for name, variable in state.items():
+def restore(variables: dict[str, Any], arrays: dict[str, np.ndarray], source: Path) -> None:
+    for name, variable in variables.items():
         if name not in arrays or arrays[name].shape != tuple(variable.shape):
             raise InputError(f"{source}: the checkpoint is of another model: it has no {name} of this shape")
         variable.assign(arrays[name])

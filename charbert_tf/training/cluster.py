@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from charbert_tf.errors import InputError
 
-_FIRST_PORT, _PORTS_A_JOB, _JOBS_APART = 20_000, 16, 700  # below the range that Linux hands out itself
+_FIRST_PORT, _PORTS_PER_JOB, _NUM_PORT_RANGES = 20_000, 16, 700  # below Linux's ephemeral ports
 _EXAMPLE = '{"cluster": {"worker": ["a:2222", "b:2222"]}, "task": {"type": "worker", "index": 0}}'
 
 
@@ -29,7 +29,7 @@ class Cluster:
 
 
 def find_cluster() -> Cluster | None:
-    """None for a process that is alone."""
+    """None if this is the only worker."""
     if config := os.environ.get("TF_CONFIG", "").strip().removeprefix("{}"):
         cluster = _from_config(config)
     elif os.environ.get("SLURM_STEP_NUM_TASKS", "1") != "1":
@@ -45,8 +45,8 @@ def _from_config(text: str) -> Cluster:
         jobs, task = config["cluster"], config["task"]
         addresses = jobs.get("chief", []) + jobs.get("worker", [])
         index = addresses.index(jobs[task["type"]][int(task["index"])])
-        is_sound = set(jobs) <= {"chief", "worker"} and len(set(addresses)) == len(addresses)
-        if is_sound and all(address.rpartition(":")[2].isdigit() for address in addresses):
+        is_valid = set(jobs) <= {"chief", "worker"} and len(set(addresses)) == len(addresses)
+        if is_valid and all(address.rpartition(":")[2].isdigit() for address in addresses):
             return Cluster(tuple(addresses), index)
     except (ValueError, LookupError, TypeError, AttributeError):
         pass
@@ -55,10 +55,10 @@ def _from_config(text: str) -> Cluster:
 
 def _from_slurm() -> Cluster:
     try:
-        port = _FIRST_PORT + int(os.environ["SLURM_JOB_ID"]) % _JOBS_APART * _PORTS_A_JOB
+        port = _FIRST_PORT + int(os.environ["SLURM_JOB_ID"]) % _NUM_PORT_RANGES * _PORTS_PER_JOB
         # It is asked only for the addresses. Its ranks would be wrong for node9 and node10, which it sorts.
         resolver = tf.distribute.cluster_resolver.SlurmClusterResolver(
-            port_base=port, gpus_per_node=_PORTS_A_JOB, gpus_per_task=1, auto_set_gpu=False
+            port_base=port, gpus_per_node=_PORTS_PER_JOB, gpus_per_task=1, auto_set_gpu=False
         )
         addresses = resolver.cluster_spec().job_tasks("worker")
         own = f"{os.environ['SLURMD_NODENAME']}:{port + int(os.environ['SLURM_LOCALID'])}"

@@ -1,35 +1,25 @@
 """Finds the devices, and the precision and compiler that suit them."""
 
 import functools
-import itertools
 import logging
 import math
 import os
-import threading
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
 
 import keras
 import tensorflow as tf
 
 from charbert_tf.errors import InputError
-from charbert_tf.settings.training import TrainingSettings
 from charbert_tf.training.cluster import Cluster, find_cluster
 
 log = logging.getLogger(__name__)
 
-_WORDS_A_MICRO_BATCH = 4096
+_TOKENS_PER_MICRO_BATCH = 4096
 _NVIDIA_DRIVER = Path("/dev/nvidiactl")
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
-_this_thread = threading.local()
 
 
 @dataclass(frozen=True)
@@ -46,14 +36,14 @@ class Hardware:
         """Only the chief evaluates, and only the chief writes."""
         return self.cluster is None or self.cluster.is_chief
 
-    def any_worker(self, says: bool) -> bool:
-        """Waits for all of them."""
-        return any(self._of_all(says))
+    def any_worker(self, flag: bool) -> bool:
+        """Whether `flag` is true on any worker. It is also a barrier."""
+        return any(self._all_gather(flag))
 
     def all_workers_have(self, value: object) -> bool:
-        return len(set(self._of_all(zlib.crc32(repr(value).encode())))) == 1
+        return len(set(self._all_gather(zlib.crc32(repr(value).encode())))) == 1
 
-    def _of_all(self, number: int) -> list[int]:
+    def _all_gather(self, number: int) -> list[int]:
         if not self.cluster:
             return [number]
         own = self.strategy.experimental_distribute_values_from_function(
@@ -67,7 +57,7 @@ class Hardware:
 
     @contextmanager
     def building(self, seed: int) -> Iterator[None]:
-        """Layers made inside compute in this precision, and have a copy on each device."""
+        """Layers created in this context compute in this precision, and have a copy on each device."""
         before = keras.config.dtype_policy()
         keras.config.set_dtype_policy("float32" if self.precision == "float32" else f"mixed_{self.precision}")
         keras.utils.set_random_seed(seed)
@@ -77,10 +67,12 @@ class Hardware:
         finally:
             keras.config.set_dtype_policy(before)
 
-    def accumulation_steps(self, settings: TrainingSettings, max_seq_length: int) -> int:
-        size = settings.train_batch_size
-        most = settings.micro_batch_size or max(1, _WORDS_A_MICRO_BATCH // max_seq_length)
-        steps = settings.num_accumulation_steps or math.ceil(size / (most * self.replicas))
+    def accumulation_steps(
+        self, size: int, max_seq_length: int, micro_batch_size: int | None = None, steps: int | None = None
+    ) -> int:
+        """The micro-batches per replica in an update of `size` examples. `steps` is the user's choice."""
+        most = micro_batch_size or max(1, _TOKENS_PER_MICRO_BATCH // max_seq_length)
+        steps = steps or math.ceil(size / (most * self.replicas))
         if steps * self.replicas > size:
             raise InputError(
                 f"--train_batch_size={size} is too small to divide into {steps} micro-batches on each of "
@@ -94,27 +86,29 @@ class Hardware:
         return f"{self.replicas} x {self.device_type}{where}, {self.precision}, XLA {xla}"
 
 
-def find_hardware(settings: TrainingSettings) -> Hardware:
+def find_hardware(
+    num_devices: int | None = None, precision: str = "auto", enable_xla: bool | None = None
+) -> Hardware:
+    """Call it before any op has run: after that, a CPU cannot be split nor a cluster joined."""
     gpus = tf.config.get_visible_devices("GPU")
     if not gpus:
         _explain_idle_gpu()
     device_type = "GPU" if gpus else "CPU"
-    wanted = settings.num_devices or len(gpus) or 1
+    wanted = num_devices or len(gpus) or 1
     if cluster := find_cluster():
-        if settings.num_devices:
+        if num_devices:
             raise InputError("--num_devices: a worker uses every GPU that CUDA_VISIBLE_DEVICES leaves it")
         strategy = _joined(cluster)
     else:
         strategy = _on_this_machine(device_type, wanted)
-    # Our feed never runs dry, and this test of whether it has would make each step wait for the host.
+    # Our input never runs out, and checking whether it has would make each step wait for the host.
     strategy.extended.experimental_enable_get_next_as_optional = False
 
-    precision = settings.precision
     if precision == "auto":
         details = (tf.config.experimental.get_device_details(gpu) for gpu in gpus[:wanted])
         precision = best_precision([gpu.get("compute_capability", (0, 0)) for gpu in details])
-    xla = bool(gpus) if settings.enable_xla is None else settings.enable_xla
-    fuses = strategy.num_replicas_in_sync == 1 and settings.enable_xla is not False
+    xla = bool(gpus) if enable_xla is None else enable_xla
+    fuses = strategy.num_replicas_in_sync == 1 and enable_xla is not False
     return Hardware(strategy, device_type, precision, xla, fuses, cluster)
 
 
@@ -125,7 +119,7 @@ def best_precision(compute_capabilities: Sequence[tuple[int, int]]) -> str:
 
 @functools.cache
 def _explain_idle_gpu() -> None:
-    """TensorFlow's own word on missing CUDA libraries is hidden with the rest of its log."""
+    """TensorFlow's own message about missing CUDA libraries is hidden with the rest of its log."""
     is_hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
     if _NVIDIA_DRIVER.exists() and not is_hidden and not tf.config.list_physical_devices("GPU"):
         log.warning(
@@ -141,7 +135,7 @@ def _joined(cluster: Cluster) -> tf.distribute.Strategy:
     except tf.errors.OpError as error:
         cause = error.message.partition("\n")[0]
         raise InputError(f"cannot join the workers at {', '.join(cluster.addresses)}: {cause}") from None
-    if not cluster.is_chief:  # which reports for all
+    if not cluster.is_chief:  # the chief logs for all workers
         logging.getLogger("charbert_tf").setLevel(logging.WARNING)
     return strategy
 
@@ -157,7 +151,7 @@ def _on_this_machine(device_type: str, wanted: int) -> tf.distribute.Strategy:
 
 @functools.cache
 def _mirrored(devices: tuple[tf.config.LogicalDevice, ...]) -> tf.distribute.Strategy:
-    """One a process: two strategies would give their all-reduces the same keys."""
+    """One per process: two strategies would give their all-reduces the same keys."""
     return tf.distribute.MirroredStrategy(list(devices))
 
 
@@ -165,46 +159,3 @@ def _split_cpu(count: int) -> None:
     cpu = tf.config.list_physical_devices("CPU")[0]
     if tf.config.get_logical_device_configuration(cpu) is None:
         tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * count)
-
-
-def map_on_devices(function: Callable[[Item], Result], batches: Iterable[Item]) -> Iterator[Result]:
-    """Like `map`. In a strategy's scope it uses a thread for each device, and batches may differ in size.
-
-    A `per_device_function` that `function` calls runs on that thread's device.
-    """
-    strategy = tf.distribute.get_strategy()
-    devices = strategy.extended.worker_devices if tf.distribute.has_strategy() else ()
-    if len(devices) < 2:
-        yield from map(function, batches)
-        return
-
-    def on(device: str, batch: Item) -> Result:
-        _this_thread.place = (strategy, device)
-        return function(batch)
-
-    rest = iter(batches)
-    with ThreadPoolExecutor(len(devices)) as pool:
-        while turn := list(itertools.islice(rest, len(devices))):
-            yield from pool.map(on, devices, turn)
-
-
-def per_device_function(function: Callable[..., Any], signature: Sequence[Any]) -> Callable[..., Any]:
-    """A tf.function that is traced once a device, and so reads that device's copy of mirrored weights."""
-    tracing = threading.Lock()
-
-    @functools.cache
-    def traced(strategy: tf.distribute.Strategy | None, device: str | None) -> Any:
-        def on_device(*arguments: Any) -> Any:
-            if strategy is None:
-                return function(*arguments)
-            with strategy.scope(), tf.device(device):  # outside the scope, every device reads the first copy
-                return function(*arguments)
-
-        return tf.function(on_device).get_concrete_function(*signature)
-
-    def call(*arguments: Any) -> Any:
-        with tracing:
-            graph = traced(*getattr(_this_thread, "place", (None, None)))
-        return graph(*arguments)
-
-    return call

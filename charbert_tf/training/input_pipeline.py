@@ -1,4 +1,4 @@
-"""The tf.data pipeline that turns a task's draws into micro-batches on the devices."""
+"""The tf.data pipeline that turns an objective's draws into micro-batches on the devices."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,23 +6,24 @@ from typing import Any
 
 import tensorflow as tf
 
-from charbert_tf.batching.batches import Layout
+from charbert_tf.batching.batches import Examples, Layout
+from charbert_tf.batching.execution import disable_autotune
 from charbert_tf.errors import InputError
-from charbert_tf.training.objective import Batch, Examples, Objective
+from charbert_tf.training.objective import Batch, Objective
 
 
 class InputPipeline:
-    """`iterator` gives each replica `accumulation_steps` micro-batches an update, from `steps.start` on."""
+    """`iterator` gives each replica `accumulation_steps` micro-batches per update, from `steps.start` on."""
 
     def __init__(
         self,
-        task: Objective,
+        objective: Objective,
         strategy: tf.distribute.Strategy,
         accumulation_steps: int,
         layout: Layout,
         steps: range,
     ) -> None:
-        self._task, self._layout, self._steps = task, layout, steps
+        self._objective, self._layout, self._steps = objective, layout, steps
         self._parts = accumulation_steps * strategy.num_replicas_in_sync
         self._error: InputError | None = None
         self.iterator = iter(strategy.distribute_datasets_from_function(self._dataset))
@@ -42,15 +43,17 @@ class InputPipeline:
         replicas = context.num_replicas_in_sync
         local = replicas // context.num_input_pipelines
         own = [part for part in range(self._parts) if part % replicas // local == context.input_pipeline_id]
-        signature = (self._task.drawn_spec, tf.TensorSpec([], tf.int64))
+        signature = (self._objective.drawn_spec, tf.TensorSpec([], tf.int64))
         drawn = tf.data.Dataset.from_generator(self._draws, output_signature=signature)
-        updates = drawn.map(self._task.examples, num_parallel_calls=context.num_input_pipelines).prefetch(1)
+        updates = drawn.map(
+            self._objective.examples, num_parallel_calls=context.num_input_pipelines
+        ).prefetch(1)
         parts = updates.flat_map(lambda examples: self._split(examples, own))
         return disable_autotune(parts.map(self._batch, num_parallel_calls=2 * local).prefetch(2 * local))
 
     def _draws(self) -> Iterator[tuple[Any, int]]:
         try:
-            for step, drawn in zip(self._steps, self._task.draw(self._steps.start), strict=False):
+            for step, drawn in zip(self._steps, self._objective.draw(self._steps.start), strict=False):
                 yield drawn, step
         except InputError as error:
             self._error = error
@@ -67,11 +70,4 @@ class InputPipeline:
         return tf.data.Dataset.from_tensor_slices(tf.constant(parts, tf.int64)).map(part)
 
     def _batch(self, examples: Examples) -> Batch:
-        return self._task.batch(examples, self._layout)
-
-
-def disable_autotune(dataset: tf.data.Dataset) -> tf.data.Dataset:
-    """On a busy core the tuner's thread can miss its call to stop, and closing waits up to a minute."""
-    options = tf.data.Options()
-    options.autotune.enabled = False
-    return dataset.with_options(options)
+        return self._objective.batch(examples, self._layout)

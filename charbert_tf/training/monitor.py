@@ -1,4 +1,4 @@
-"""Reports a run as it goes, to the terminal and to TensorBoard."""
+"""Reports a run's metrics, to the terminal and to TensorBoard."""
 
 import logging
 import time
@@ -11,8 +11,8 @@ from charbert_tf.progress import Progress
 
 log = logging.getLogger(__name__)
 
-_SECONDS_BETWEEN_READINGS = 2  # reading a figure waits for the device
-_MOST_SKIPPED_IN_A_ROW = 25  # float16's loss scale can fall all the way in 15
+_SECONDS_BETWEEN_READINGS = 2  # reading a metric waits for the device
+_MAX_CONSECUTIVE_SKIPS = 25  # float16's loss scale needs at most 15 to fall to 1
 
 
 class Monitor:
@@ -24,35 +24,35 @@ class Monitor:
         self._unread: list[dict[str, tf.Tensor]] = []
         self._read_at = -np.inf
         self.skipped = 0
-        # As of the last reading. A gradient may overflow in a sound model; a loss does not.
+        # As of the last reading. A gradient may overflow in a healthy model, but a loss does not.
         self.has_diverged = False
         self.is_loss_finite = True
 
-    def updated(self, step: int, learning_rate: float, figures: dict[str, tf.Tensor], read_now: bool) -> None:
-        self._unread.append(figures)
+    def updated(self, step: int, learning_rate: float, metrics: dict[str, tf.Tensor], read_now: bool) -> None:
+        self._unread.append(metrics)
         if not read_now and time.monotonic() - self._read_at < _SECONDS_BETWEEN_READINGS:
             return
-        series = {name: np.array([float(update[name]) for update in self._unread]) for name in figures}
+        series = {name: np.array([float(update[name]) for update in self._unread]) for name in metrics}
         self._unread, self._read_at = [], time.monotonic()
-        in_a_row, words = series.pop("skipped_in_a_row"), series.pop("words")
-        self.skipped += int((in_a_row > 0).sum())
-        self.has_diverged = bool(in_a_row.max() >= _MOST_SKIPPED_IN_A_ROW)
+        skips, words = series.pop("consecutive_skips"), series.pop("words")
+        self.skipped += int((skips > 0).sum())
+        self.has_diverged = bool(skips.max() >= _MAX_CONSECUTIVE_SKIPS)
         self.is_loss_finite = bool(np.isfinite(series["loss"][-1]))
-        applied = in_a_row == 0
+        applied = skips == 0
         means = {name: float(values[applied].mean()) for name, values in series.items() if applied.any()}
         self._progress.advance(len(words), words.sum(), f"loss {means['loss']:.4g}" if means else "overflow")
-        rates = {"learning_rate": learning_rate, "words_a_second": self._progress.words_a_second}
+        rates = {"learning_rate": learning_rate, "words_a_second": self._progress.words_per_second}
         self._write("train", step, means | rates)
 
-    def evaluated(self, step: int, title: str, figures: dict[str, float]) -> None:
-        log.info("%s: %s", title, "  ".join(f"{k} {v:.4f}" for k, v in figures.items()))
-        self._write("held_out", step, figures)
+    def evaluated(self, step: int, title: str, metrics: dict[str, float]) -> None:
+        log.info("%s: %s", title, "  ".join(f"{k} {v:.4f}" for k, v in metrics.items()))
+        self._write("held_out", step, metrics)
 
     def close(self) -> None:
         self._writer.close()
 
-    def _write(self, group: str, step: int, figures: dict[str, float]) -> None:
+    def _write(self, group: str, step: int, metrics: dict[str, float]) -> None:
         with self._writer.as_default(step):
-            for name, value in figures.items():
+            for name, value in metrics.items():
                 tf.summary.scalar(f"{group}/{name}", value)
         self._writer.flush()

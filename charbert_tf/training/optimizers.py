@@ -1,6 +1,10 @@
-"""LAMB as the authors ran it, and BERT's AdamW, which is LAMB without the trust ratio.
+"""The optimizers and the learning-rate schedule. LAMB is as the authors ran it; AdamW is BERT's.
 
 `keras.optimizers.Lamb` decays outside the trust ratio and cannot exempt a variable from that ratio.
+
+The character CNN is also trained with Muon (Jordan et al. 2024). Its features are all positive, so Adam
+spends its steps on their mean: in grafting that kills highway units, and in fine-tuning it shifts all words
+alike. Muon's update is equally large in every direction.
 """
 
 import math
@@ -14,7 +18,7 @@ from charbert_tf.modeling.layers import Tensor
 
 _EMBEDDERS = ("backbone/character_cnn/", "backbone/wordpieces/")
 _PROJECTION = "backbone/character_cnn/projection/kernel"
-_UNITS_A_BLOCK = 256
+_UNITS_PER_BLOCK = 256
 
 
 class AdamW(keras.optimizers.Optimizer):
@@ -42,29 +46,29 @@ class AdamW(keras.optimizers.Optimizer):
         self.momentums, self.velocities = self.add_optimizer_variables(variables, ["momentum", "velocity"])
 
     def update_step(
-        self, gradient: Tensor, variable: keras.Variable, learning_rate: Tensor, counts: Tensor = 1.0
+        self, gradient: Tensor, variable: keras.Variable, learning_rate: Tensor, is_applied: Tensor = 1.0
     ) -> None:
-        """With `counts` 0 and a finite gradient, nothing changes. That skips an update without a branch."""
+        """With `is_applied` 0 and a finite gradient, nothing changes. This skips an update with no branch."""
         index = self._get_variable_index(variable)
         gradient = ops.convert_to_tensor(gradient, sparse=False)
-        share_1, share_2 = counts * (1 - self.beta_1), counts * (1 - self.beta_2)
+        share_1, share_2 = is_applied * (1 - self.beta_1), is_applied * (1 - self.beta_2)
         momentum = (1 - share_1) * self.momentums[index] + share_1 * gradient
         velocity = (1 - share_2) * self.velocities[index] + share_2 * ops.square(gradient)
         self.assign(self.momentums[index], momentum)
         self.assign(self.velocities[index], velocity)
 
         step = ops.cast(self.iterations + 1, gradient.dtype)
-        # 1 - beta ** step, in the form that keeps its digits in float32
+        # 1 - beta ** step, in the form that keeps its precision in float32
         correction_1, correction_2 = (
             -ops.expm1(step * math.log(beta)) for beta in (self.beta_1, self.beta_2)
         )
         update = momentum / (correction_1 * (ops.sqrt(velocity / correction_2) + self.epsilon))
-        rate = ops.cast(learning_rate, gradient.dtype) * counts
+        rate = ops.cast(learning_rate, gradient.dtype) * is_applied
         if len(variable.shape) > 1:
-            ahead = self.beta_1 * momentum + (1 - self.beta_1) * gradient
+            nesterov = self.beta_1 * momentum + (1 - self.beta_1) * gradient
             path = self._trainable_variables[index].path
-            update = self._direction(path, update, ahead) + self.decay_rate * variable
-            rate *= self._trust(variable, update)
+            update = self._direction(path, update, nesterov) + self.decay_rate * variable
+            rate *= self._trust_ratio(variable, update)
         self.assign_sub(variable, rate * update)
 
     def trains(self, path: str) -> bool:
@@ -72,10 +76,10 @@ class AdamW(keras.optimizers.Optimizer):
         return True
 
     def _direction(self, path: str, adam: Tensor, momentum: Tensor) -> Tensor:
-        """Of a matrix, given Adam's own and Nesterov's momentum."""
+        """A matrix's update direction, given Adam's and the Nesterov momentum."""
         return adam
 
-    def _trust(self, variable: keras.Variable, update: Tensor) -> Tensor:
+    def _trust_ratio(self, variable: keras.Variable, update: Tensor) -> Tensor:
         return 1.0
 
     def get_config(self) -> dict[str, Any]:
@@ -86,14 +90,14 @@ class AdamW(keras.optimizers.Optimizer):
 class Lamb(AdamW):
     """Scales each matrix's update to the matrix's own size (You et al. 2019). Vectors are exempt."""
 
-    def _trust(self, variable: keras.Variable, update: Tensor) -> Tensor:
+    def _trust_ratio(self, variable: keras.Variable, update: Tensor) -> Tensor:
         weight_norm, update_norm = (ops.sqrt(ops.sum(ops.square(values))) for values in (variable, update))
         return ops.where(ops.minimum(weight_norm, update_norm) > 0, weight_norm / update_norm, 1.0)
 
 
 class Muon(AdamW):
     def _direction(self, path: str, adam: Tensor, momentum: Tensor) -> Tensor:
-        return _evened(momentum) / 2  # about as long as Adam's step
+        return _orthogonalize(momentum) / 2  # about the size of Adam's step
 
 
 class FrozenEmbedder(AdamW):
@@ -102,22 +106,22 @@ class FrozenEmbedder(AdamW):
 
 
 class ProjectionOnly(FrozenEmbedder):
-    """Of the CNN, trains the last matrix alone, with Muon."""
+    """Freezes the CNN except for its projection matrix, which is trained with Muon."""
 
     def trains(self, path: str) -> bool:
         return path == _PROJECTION or super().trains(path)
 
     def _direction(self, path: str, adam: Tensor, momentum: Tensor) -> Tensor:
-        return _evened(momentum) * 2 if path == _PROJECTION else adam
+        return _orthogonalize(momentum) * 2 if path == _PROJECTION else adam
 
 
-def _evened(momentum: Tensor) -> Tensor:
-    """Its singular vectors with about equal singular values, so that the entries are of size 1.
+def _orthogonalize(momentum: Tensor) -> Tensor:
+    """Keeps the singular vectors and evens out the singular values, so that entries have an RMS near 1.
 
-    A large matrix goes in blocks of output units: whole, it would take longer than its gradient did.
+    A large matrix is split into blocks of output units. Whole, it would take longer than its gradient.
     """
     units = momentum.shape[-1]
-    blocks = 1 if units % _UNITS_A_BLOCK else units // _UNITS_A_BLOCK
+    blocks = 1 if units % _UNITS_PER_BLOCK else units // _UNITS_PER_BLOCK
     by_unit = ops.transpose(ops.reshape(momentum, (-1, units)))
     matrices = ops.reshape(by_unit, (blocks, units // blocks, -1))  # [blocks, units, inputs]
     is_tall = matrices.shape[1] > matrices.shape[2]

@@ -11,17 +11,16 @@ from typing import Any
 
 import tensorflow as tf
 
-from charbert_tf.errors import InputError
+from charbert_tf.errors import InputError, differences
 from charbert_tf.io.json_files import read_versioned
 from charbert_tf.io.writing import explaining_no_room, locked, mend, write_json
-from charbert_tf.settings.base import Settings, differences
 from charbert_tf.training.devices import Hardware
 
 log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
 
-_OF_A_LOST_WORKER = (
+_LOST_WORKER_ERRORS = (
     tf.errors.UnavailableError,
     tf.errors.AbortedError,
     tf.errors.CancelledError,
@@ -29,9 +28,9 @@ _OF_A_LOST_WORKER = (
 )
 
 
-def changes_since(recorded: dict[str, Any], settings: Settings, data_sha256: str) -> list[str]:
-    """What keeps a command from going on with the run or study that is recorded."""
-    changes = differences(recorded["flags"], settings.deciding())
+def changes_since(recorded: dict[str, Any], flags: dict[str, Any], data_sha256: str) -> list[str]:
+    """The reasons why a command cannot resume the recorded run or study."""
+    changes = differences(recorded["flags"], flags)
     return changes if recorded["data_sha256"] == data_sha256 else [*changes, "the data is not the same"]
 
 
@@ -71,11 +70,11 @@ class RunFolder:
         return self._results.exists()
 
     def results(self) -> dict[str, Any]:
-        """Those of the run that finished here, or of a model that was only scored here; else none."""
+        """The results of the run that finished here, or of a model that was only scored here."""
         return read_versioned(self._results, FORMAT_VERSION) if self.is_finished() else {}
 
-    def finished_results(self, settings: Settings, data_sha256: str) -> dict[str, Any] | None:
-        """The results, if this very run has finished here. Refuses a folder that holds another."""
+    def finished_results(self, flags: dict[str, Any], data_sha256: str) -> dict[str, Any] | None:
+        """The results, if this same run has finished here. Refuses a folder that holds another run."""
         recorded = self.recorded()
         if recorded is None:
             if self.model.exists() or self.checkpoints.exists():
@@ -83,7 +82,7 @@ class RunFolder:
                     f"{self.path} holds a model that no run here made; choose a new --output_dir"
                 )
             return None
-        if changes := changes_since(recorded, settings, data_sha256):
+        if changes := changes_since(recorded, flags, data_sha256):
             raise InputError(
                 f"{self.path} holds another run ({'; '.join(changes)}); choose a new --output_dir"
             )
@@ -92,9 +91,9 @@ class RunFolder:
         log.info("The run in %s has finished already.", self.path)
         return self.results()
 
-    def begin(self, settings: Settings, data_sha256: str, resolved: dict[str, Any]) -> None:
-        """`resolved` holds what the flags that were left open came to."""
-        record = {"flags": vars(settings), "resolved": resolved, "data_sha256": data_sha256}
+    def begin(self, flags: dict[str, Any], data_sha256: str, resolved: dict[str, Any]) -> None:
+        """`resolved` holds the values chosen for flags that were not set."""
+        record = {"flags": flags, "resolved": resolved, "data_sha256": data_sha256}
         self._results.unlink(missing_ok=True)  # of a model that was only scored here
         write_json(self._flags, {"format_version": FORMAT_VERSION, **record})
 
@@ -105,27 +104,30 @@ class RunFolder:
 
 @contextmanager
 def guarded(folder: RunFolder, hardware: Hardware | None = None) -> Iterator[None]:
-    """All that writes to `folder` goes inside. On a cluster every worker enters, and they leave together."""
+    """Locks `folder`, and explains a full disk, a lack of memory or a lost worker. All writing goes inside.
+
+    On a cluster every worker enters, and they leave together.
+    """
     with ExitStack() as stack:
         if hardware is None or hardware.is_chief:
             stack.enter_context(locked(folder.path))
             for place in (folder.path, folder.checkpoints, folder.export.parent):
                 mend(place)
         try:
-            with explaining_no_room(folder.path):  # first, since to TensorFlow a disk is a resource too
+            with explaining_no_room(folder.path):  # innermost: TensorFlow raises one error for both
                 yield
             if hardware:
                 hardware.any_worker(False)
         except (tf.errors.ResourceExhaustedError, MemoryError):
             raise InputError(
                 "out of memory; lower --micro_batch_size. Unless grafting, also try --eval_batch_size and "
-                "--recompute_activations. None changes the result, and the run goes on from its checkpoint"
+                "--recompute_activations. None changes the result, and the run resumes from its checkpoint"
             ) from None
-        except _OF_A_LOST_WORKER:
+        except _LOST_WORKER_ERRORS:
             if not (hardware and hardware.cluster):
                 raise
             raise InputError(
-                "another worker has stopped; start them all again, and the run goes on from its checkpoint"
+                "another worker has stopped; start them all again, and the run resumes from its checkpoint"
             ) from None
 
 

@@ -1,4 +1,4 @@
-"""One update: accumulate, reduce, unscale, test, clip, apply.
+"""One update: accumulate gradients, all-reduce, unscale, check for overflow, clip and apply.
 
 Keras's own accumulation fails under a strategy, and its loss scaling tests for overflow on each replica
 before the gradients are reduced.
@@ -10,45 +10,43 @@ from typing import Any
 import tensorflow as tf
 
 from charbert_tf.training.devices import Hardware
-from charbert_tf.training.objective import Batch, Objective
+from charbert_tf.training.objective import Batch, Metrics, Objective
 from charbert_tf.training.optimizers import AdamW
 
 _MAX_GRADIENT_NORM = 1.0
 _FIRST_LOSS_SCALE = 2.0**15
 _UPDATES_BEFORE_DOUBLING = 1000
-_FEWEST_WEIGHTS_WORTH_FUSING = 500_000
-
-Figures = dict[str, tf.Tensor]
+_MIN_WEIGHTS_TO_FUSE = 500_000
 
 
 class TrainStep:
     def __init__(
-        self, task: Objective, optimizer: AdamW, hardware: Hardware, accumulation_steps: int, seed: int
+        self, objective: Objective, optimizer: AdamW, hardware: Hardware, accumulation_steps: int, seed: int
     ) -> None:
-        self._task, self._optimizer, self._strategy = task, optimizer, hardware.strategy
+        self._objective, self._optimizer, self._strategy = objective, optimizer, hardware.strategy
         self._accumulation_steps, self._seed = accumulation_steps, seed
-        self._weights = [w for w in task.network.trainable_variables if optimizer.trains(w.path)]
+        self._weights = [w for w in objective.network.trainable_variables if optimizer.trains(w.path)]
         with self._strategy.scope():
             optimizer.build(self._weights)
         self._scales_loss = hardware.precision == "float16"
         self._loss_scale = tf.Variable(_FIRST_LOSS_SCALE)
-        # Above 0: so many finite updates in a row. Below 0: so many skipped in a row.
+        # Positive: the number of consecutive finite updates. Negative: of consecutive skipped ones.
         self._streak = tf.Variable(0, dtype=tf.int64)
         self._gradients = _compiled(self._compute_gradients, hardware.xla)
-        # XLA makes one pass over the weights out of a dozen. Their shapes are fixed, so it pays on a CPU too.
-        fuses = hardware.fuses_updates and task.network.count_params() > _FEWEST_WEIGHTS_WORTH_FUSING
+        # XLA fuses a dozen passes over the weights into one. Their shapes are fixed, so it pays on a CPU too.
+        fuses = hardware.fuses_updates and objective.network.count_params() > _MIN_WEIGHTS_TO_FUSE
         self._change_weights = _compiled(self._apply_gradients, fuses)
         self._update = tf.function(
             lambda iterator, step, rate: self.apply(*self.accumulate(iterator, step), rate)
         )
 
-    def __call__(self, iterator: Any, step: int, learning_rate: float) -> Figures:
-        """The figures stay on the device until they are read."""
+    def __call__(self, iterator: Any, step: int, learning_rate: float) -> Metrics:
+        """The metrics stay on the device until they are read."""
         with tf.device("CPU"):
             numbers = tf.constant(step, tf.int64), tf.constant(learning_rate)
         return dict(self._update(iterator, *numbers))
 
-    def optimizer_state(self) -> dict[str, Any]:
+    def optimizer_variables(self) -> dict[str, Any]:
         state = {"optimizer/iterations": self._optimizer.iterations}
         for weight, momentum, velocity in zip(
             self._weights, self._optimizer.momentums, self._optimizer.velocities, strict=True
@@ -56,26 +54,26 @@ class TrainStep:
             state |= {f"momentum/{weight.path}": momentum, f"velocity/{weight.path}": velocity}
         return state
 
-    def state(self) -> dict[str, Any]:
+    def variables(self) -> dict[str, Any]:
         """Every variable that an update changes, by name."""
-        weights = {weight.path: weight for weight in self._task.network.weights}
+        weights = {weight.path: weight for weight in self._objective.network.weights}
         return (
             weights
-            | self.optimizer_state()
+            | self.optimizer_variables()
             | {"loss_scale/scale": self._loss_scale, "loss_scale/streak": self._streak}
         )
 
     def _scale(self) -> tf.Tensor:
         return self._loss_scale.read_value() if self._scales_loss else tf.constant(1.0)
 
-    def apply(self, gradients: list[Any], figures: dict[str, Any], learning_rate: tf.Tensor) -> Figures:
-        """The second half of an update. Takes what `accumulate` gives."""
+    def apply(self, gradients: list[Any], metrics: dict[str, Any], learning_rate: tf.Tensor) -> Metrics:
+        """The second half of an update. Takes what `accumulate` returns."""
         scale = self._scale()
         variables = [weight.value for weight in self._weights]
         gradients = self._strategy.extended.batch_reduce_to(
             "SUM", list(zip(gradients, variables, strict=True))
         )
-        figures = {name: self._strategy.reduce("SUM", value, axis=None) for name, value in figures.items()}
+        metrics = {name: self._strategy.reduce("SUM", value, axis=None) for name, value in metrics.items()}
 
         # Every replica now holds the same sums, so an overflow on any one is seen on all.
         norm = (
@@ -91,21 +89,21 @@ class TrainStep:
         if self._scales_loss:
             growth = tf.where(streak % _UPDATES_BEFORE_DOUBLING == 0, 2.0, 1.0)
             self._loss_scale.assign(tf.maximum(scale * tf.where(finite, growth, 0.5), 1.0))
-        return figures | {"gradient_norm": norm, "skipped_in_a_row": tf.maximum(-streak, 0)}
+        return metrics | {"gradient_norm": norm, "consecutive_skips": tf.maximum(-streak, 0)}
 
     def _apply_gradients(
-        self, gradients: list[Any], factor: tf.Tensor, learning_rate: tf.Tensor, counts: tf.Tensor
+        self, gradients: list[Any], factor: tf.Tensor, learning_rate: tf.Tensor, is_applied: tf.Tensor
     ) -> None:
         def update(variable: tf.Variable, gradient: tf.Tensor) -> None:
             clipped = tf.math.multiply_no_nan(gradient, factor)
-            self._optimizer.update_step(clipped, variable, learning_rate, counts)
+            self._optimizer.update_step(clipped, variable, learning_rate, is_applied)
 
         for weight, gradient in zip(self._weights, gradients, strict=True):
             self._strategy.extended.update(weight.value, update, args=(gradient,), group=False)
-        self._optimizer.iterations.assign_add(tf.cast(counts, self._optimizer.iterations.dtype))
+        self._optimizer.iterations.assign_add(tf.cast(is_applied, self._optimizer.iterations.dtype))
 
     def accumulate(self, iterator: Any, step: tf.Tensor) -> tuple[list[Any], dict[str, Any]]:
-        """The gradients and figures of one update, each summed over a replica's micro-batches."""
+        """The gradients and metrics of one update, each summed over a replica's micro-batches."""
         count, scale = self._accumulation_steps, self._scale()
 
         def micro_step(index: tf.Tensor) -> Any:  # int32, which TensorFlow keeps on the host
@@ -133,30 +131,30 @@ class TrainStep:
         """Weights and seeds go in as tensors: XLA cannot read another logical device's variables, and
         Keras's own seeds would give every replica the same dropout."""
         replica = tf.distribute.get_replica_context().replica_id_in_sync_group
-        states = self._task.network.non_trainable_variables  # a seed for each dropout layer
+        states = self._objective.network.non_trainable_variables  # a seed for each dropout layer
         with tf.device("CPU"):
             key = tf.stack([self._seed + (tf.cast(replica, tf.int64) + 1) * 2**31, micro_step])
             seeds = tf.random.stateless_uniform([len(states), 2], key, 0, 2**30, tf.int64)
-        weights = {w.path: tf.convert_to_tensor(w.value) for w in self._task.network.trainable_variables}
+        weights = {w.path: tf.convert_to_tensor(w.value) for w in self._objective.network.trainable_variables}
         return self._gradients(
             weights, [tf.cast(seeds[i], state.dtype) for i, state in enumerate(states)], batch, scale
         )
 
     def _compute_gradients(
         self, weights: dict[str, tf.Tensor], seeds: list[tf.Tensor], batch: Batch, scale: tf.Tensor
-    ) -> tuple[list[tf.Tensor], Figures]:
-        network, trained = self._task.network, [weights[weight.path] for weight in self._weights]
+    ) -> tuple[list[tf.Tensor], Metrics]:
+        network, trained = self._objective.network, [weights[weight.path] for weight in self._weights]
         in_order = [weights[weight.path] for weight in network.trainable_variables]
         with tf.GradientTape() as tape:
             tape.watch(trained)
             outputs, _ = network.stateless_call(in_order, seeds, batch["inputs"], training=True)
-            figures = self._task.loss(batch, outputs)
-            scaled = figures["loss"] * scale
+            metrics = self._objective.loss(batch, outputs)
+            scaled = metrics["loss"] * scale
         gradients = tape.gradient(scaled, trained, unconnected_gradients="zero")
         dense = [
             tf.ensure_shape(tf.convert_to_tensor(g), w.shape) for g, w in zip(gradients, trained, strict=True)
         ]
-        return dense, figures | {"words": tf.cast(batch["words"], tf.float32)}
+        return dense, metrics | {"words": tf.cast(batch["words"], tf.float32)}
 
 
 def _compiled(function: Callable[..., Any], with_xla: bool) -> Callable[..., Any]:

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from charbert_tf.batching.packing import pack
 from charbert_tf.batching.sequences import fit, truncate, with_special_tokens
-from charbert_tf.batching.windows import cut_windows, home_reads
+from charbert_tf.batching.windows import cut_windows, max_context_indices
 from charbert_tf.text.tokenizer import WordTokenizer
 
 MARKER = [b"@", b"drug", b"$"]
@@ -43,13 +43,13 @@ def test_a_pair_loses_the_end_of_its_longer_text(first, second, length):
 def test_windows_give_every_token_one_home_with_context_around_it(lengths, room, stride):
     tokens = numbered(lengths)
     windows = cut_windows(tokens, room, stride)
-    sequences = with_special_tokens(WordTokenizer.special, tf.gather(tokens.values, windows.places))
-    at_home = tf.gather(sequences.tokens.values, home_reads(windows, sequences))
+    sequences = with_special_tokens(WordTokenizer.special, tf.gather(tokens.values, windows.token_indices))
+    at_home = tf.gather(sequences.tokens.values, max_context_indices(windows, sequences))
     assert at_home.numpy().tolist() == tokens.values.numpy().tolist()
     assert set(windows.text.numpy()) == set(range(len(lengths)))
     margin, bounds = (room - min(room, stride or max(1, room // 2))) // 2, np.cumsum([0, *lengths])
     for text, places, is_home in zip(
-        windows.text.numpy(), windows.places.numpy(), windows.is_home.numpy(), strict=True
+        windows.text.numpy(), windows.token_indices.numpy(), windows.is_max_context.numpy(), strict=True
     ):
         assert len(places) == min(room, lengths[text])
         for place in places[is_home.astype(bool)]:

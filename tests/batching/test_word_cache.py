@@ -3,8 +3,8 @@ import pytest
 import tensorflow as tf
 
 from charbert_tf.batching.word_cache import WordCache
-from charbert_tf.modeling.backbone import Backbone
 from charbert_tf.modeling.config import ModelConfig
+from charbert_tf.modeling.encoders.bert import Backbone
 from charbert_tf.text.characters import character_ids
 from tests.trained import MICRO
 

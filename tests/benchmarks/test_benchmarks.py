@@ -7,7 +7,7 @@ import pytest
 import tensorflow as tf
 from tensorflow.python.profiler import model_analyzer, option_builder
 
-from benchmarks import arithmetic, contests
+from benchmarks import arithmetic, comparisons
 from benchmarks.__main__ import dispatch
 from benchmarks.arithmetic import training_operations
 from benchmarks.measuring import _call, pretraining_timing
@@ -27,7 +27,7 @@ def test_the_warm_up_is_left_out_and_a_micro_batch_pays_an_eighth_of_an_update(m
         clock[0] += seconds
         return 600
 
-    timing = pretraining_timing(lambda turn: spend([99, 1, 2, 5][turn]), lambda: spend(8), turns=4)
+    timing = pretraining_timing(lambda trial: spend([99, 1, 2, 5][trial]), lambda: spend(8), trials=4)
     assert (timing.rates, timing.rate) == ([300, 200, 100], 200)
 
 
@@ -46,7 +46,9 @@ def test_operations_are_counted_as_tensorflows_profiler_counts_them(fast):
 
 def test_the_last_line_has_the_ratios_of_the_table(tmp_path, micro, wordpieces, capsys, monkeypatch):
     # In this process, which spares importing TensorFlow three times.
-    monkeypatch.setattr(contests, "apart", lambda name, *arguments: _call(name, arguments, time.time()))
+    monkeypatch.setattr(
+        comparisons, "in_subprocess", lambda name, *arguments: _call(name, arguments, time.time())
+    )
     monkeypatch.setattr(arithmetic, "_MATMUL_SHAPE", (64, 64, 64))
     (tmp_path / "ddi").symlink_to(SAMPLE_DIR)
     flags = {"data_dir": tmp_path, "model": micro, "vocab_file": wordpieces, "only": "ours,wordpiece"}

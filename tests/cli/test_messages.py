@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from charbert_tf.cli import finetune, flags
+from charbert_tf.cli import flags, training
 from charbert_tf.settings.training import FinetuneSettings, PretrainSettings
-from charbert_tf.training import devices as hardware
+from charbert_tf.training import devices
 
 
 def test_many_windows_files_are_counted_and_the_next_command_can_be_pasted(charbert, tmp_path):
@@ -26,15 +26,15 @@ def test_a_model_that_finds_one_class_at_most_gets_advice(monkeypatch, caplog, r
     row = {"precision": 0, "recall": 0, "f1": 0, "support": 5}
     by_class = {str(number): row | {"recall": recall} for number, recall in enumerate(recalls)}
     dev = row | {"macro_f1": 0, "examples": 9, "per_class": by_class}
-    monkeypatch.setattr(finetune, "finetune", lambda _: {"dev": dev, "kept_epoch": 1})
-    finetune.run(FinetuneSettings(task="ner"))
+    monkeypatch.setattr(training, "finetune", lambda _: {"dev": dev, "kept_epoch": 1})
+    training.run_finetune(FinetuneSettings(task="ner"))
     assert ("--learning_rate" in caplog.text) == warns
 
 
 @pytest.mark.parametrize(("visible", "warns"), [("0", True), ("", False)])
 def test_a_gpu_without_cuda_names_the_extra(monkeypatch, caplog, visible, warns):
-    monkeypatch.setattr(hardware, "_NVIDIA_DRIVER", Path(__file__))
-    monkeypatch.setattr(hardware.tf.config, "list_physical_devices", lambda _: [])
+    monkeypatch.setattr(devices, "_NVIDIA_DRIVER", Path(__file__))
+    monkeypatch.setattr(devices.tf.config, "list_physical_devices", lambda _: [])
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
-    hardware._explain_idle_gpu.__wrapped__()
+    devices._explain_idle_gpu.__wrapped__()
     assert ("pip install 'charbert-tf[cuda]'" in caplog.text) == warns

@@ -9,12 +9,11 @@ from charbert_tf.data.examples import Answer, Example, Splits
 from charbert_tf.finetuning.head_config import with_head
 from charbert_tf.finetuning.noise import with_noise
 from charbert_tf.finetuning.objective import FineTuningObjective
-from charbert_tf.settings.training import FinetuneSettings
 
 WORDS = st.lists(st.text("abé字1-.@$", min_size=1, max_size=6), min_size=1, max_size=8)
 
 
-def test_the_share_holds_for_words_of_any_length_and_higher_levels_only_add_slips():
+def test_the_share_holds_for_words_of_any_length_and_higher_levels_only_add_typos():
     clean = [Example(str(number), "a to the hepatomegaly") for number in range(1000)]
     low, high = ([example.text.split() for example in with_noise(clean, share, "0")] for share in (0.1, 0.4))
     for place, word in enumerate(clean[0].text.split()):
@@ -55,19 +54,15 @@ def test_an_answer_moves_with_its_context(before, answer, after):
     assert noisy.answers == (Answer(found[1], found.start(1)), Answer("lost", None))
 
 
-def test_training_meets_every_example_once_an_epoch_in_new_spellings(pretrained):
+def test_training_sees_every_example_once_an_epoch_in_new_spellings(pretrained):
     data = Splits(
         [Example("", f"hepatomegaly {'ab'[n % 2]}", "ab"[n % 2]) for n in range(10)], [], [], ("a", "b")
     )
-    settings = FinetuneSettings(
-        task="classification", misspelling_prob=0.5, train_batch_size=12, num_train_epochs=2
-    )
-    task = FineTuningObjective(
-        with_head(read_model(pretrained / "model"), "", data, settings), data, settings
-    )
+    model = with_head(read_model(pretrained / "model"), "", "classification", data, {})
+    objective = FineTuningObjective(model, data, batch_size=12, seed=0, misspelling_prob=0.5, num_epochs=2)
     spellings = []
-    for drawn, _ in zip(task.draw(0), range(2), strict=False):
-        rows = task.examples(drawn[drawn >= 0], 0)
+    for drawn, _ in zip(objective.draw(0), range(2), strict=False):
+        rows = objective.examples(drawn[drawn >= 0], 0)
         assert sorted(rows["labels"].numpy()) == [0] * 5 + [1] * 5
         spellings.append({row[1] for row in rows["tokens"].to_list()})
     assert spellings[0] != spellings[1]

@@ -83,6 +83,22 @@ def test_a_tagger_whose_labels_were_reordered_is_refused(charbert, ner, tmp_path
     assert "config.json: a tagger's labels must be O, then B- and I-" in failed.err
 
 
+def test_a_task_from_a_later_version_is_refused(charbert, ner, tmp_path):
+    config = shutil.copytree(ner / "model", tmp_path / "model") / "config.json"
+    config.write_text(config.read_text().replace('"ner"', '"parsing"'))
+    failed = charbert("predict", ok=False, init_checkpoint=config.parent)
+    assert "config.json: the task 'parsing' is unknown here; upgrade charbert-tf" in failed.err
+
+
+def test_each_kind_converts_to_its_transformers_class(charbert, wordpiece_ner, mednli, tmp_path):
+    for run, name in (
+        (wordpiece_ner, "BertForTokenClassification"),
+        (mednli, "BertForSequenceClassification"),
+    ):
+        charbert("convert", init_checkpoint=run, layout="pytorch", output_dir=tmp_path / name)
+        assert json.loads((tmp_path / name / "config.json").read_text())["architectures"] == [name]
+
+
 def test_bad_data_is_refused_before_anything_is_written(charbert, micro, tmp_path):
     (tmp_path / "train.csv").write_text("text,label\nit hurts,bad\nall is well,good\n")
     (tmp_path / "dev.csv").write_text("text,label\nit itches,bad\nso so,middling\n")

@@ -7,9 +7,8 @@ import pytest
 
 import charbert_tf
 from charbert_tf.checkpoints.folder import read_model, write_model
-from charbert_tf.grafting.fit import GraftingObjective
+from charbert_tf.grafting.fit import GraftingObjective, grafted_config
 from charbert_tf.grafting.lexicon import build_lexicon
-from charbert_tf.settings.training import GraftSettings
 
 TEXT = "The dose of the drug is [MASK] ."
 
@@ -46,18 +45,15 @@ def test_held_out_words_are_never_drawn_and_draws_resume(bert):
     lexicon = build_lexicon(model.wordpieces, False, Counter({"Rash": 3, "肺": 2}), 10)
     assert "Rash" in lexicon.words
     assert "肺" not in lexicon.words  # the BERT has no piece for it
-    task = GraftingObjective(
-        model,
-        lexicon,
-        GraftSettings(init_checkpoint="", output_dir="", cnn_features=16, train_batch_size=5000),
-    )
-    draws = task.draw(0)
+    config = grafted_config(model.config, 16, 1)
+    objective = GraftingObjective(model, lexicon, config, batch_size=5000, misspelling_prob=0.15, seed=0)
+    draws = objective.draw(0)
     (indices, spellings), second = next(draws), next(draws)
     assert set(indices) == set(np.flatnonzero(~lexicon.held_out))
-    slips = {spelt for index, spelt in zip(indices, spellings, strict=True) if spelt != lexicon.words[index]}
-    assert slips
-    assert not slips & set(lexicon.words)
-    assert next(task.draw(1))[1] == second[1]
+    typos = {spelt for index, spelt in zip(indices, spellings, strict=True) if spelt != lexicon.words[index]}
+    assert typos
+    assert not typos & set(lexicon.words)
+    assert next(objective.draw(1))[1] == second[1]
 
 
 def test_a_bert_without_a_head_gives_a_graft_without_one(charbert, bert, tmp_path):

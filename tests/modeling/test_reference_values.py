@@ -12,7 +12,8 @@ from charbert_tf.checkpoints.configs import read_size
 from charbert_tf.checkpoints.converters.config import config_from_bert_json
 from charbert_tf.checkpoints.converters.pytorch import from_torch_layout, to_torch_layout
 from charbert_tf.checkpoints.weights import load_weights
-from charbert_tf.modeling.backbone import Backbone, by_example
+from charbert_tf.modeling.backbone import unpack
+from charbert_tf.modeling.encoders.bert import Backbone
 from charbert_tf.modeling.heads import Pretrainer
 
 LAYOUTS = {"plain": Layout(fast=False), "fast": Layout(), "rounded": Layout(fixed_width=32)}
@@ -38,14 +39,14 @@ def network(expected):
     return network
 
 
-def batch_of(network, expected, layout, read_all=False):
+def batch_of(network, expected, layout, all_tokens=False):
     examples = expected["examples"]
     positions = [
         [m["position"] for m in expected["masked"] if m["example"] == row] for row in range(len(examples))
     ]
     columns = ([e["words"] for e in examples], [e["segment_ids"] for e in examples], positions)
     return Batcher(network.backbone.config, None, layout)(
-        *map(tf.ragged.constant, columns), read_all=read_all
+        *map(tf.ragged.constant, columns), all_tokens=all_tokens
     )
 
 
@@ -71,9 +72,9 @@ def loss_and_gradients(network, expected, layout):
 
 @each_layout
 def test_outputs(network, expected, layout):
-    batch = batch_of(network, expected, layout, read_all=True)
+    batch = batch_of(network, expected, layout, all_tokens=True)
     outputs = network.backbone(batch)
-    sequences = by_example(outputs["sequence_output"], batch["first_reads"])
+    sequences = unpack(outputs["sequence_output"], batch["cls_indices"])
     for row, example in enumerate(expected["examples"]):
         np.testing.assert_allclose(
             sequences[row, : len(example["words"])], example["sequence_output"], rtol=0, atol=1e-4
@@ -111,7 +112,7 @@ def test_the_fast_path_does_less_and_gives_the_plain_paths_gradients(network, ex
 def test_trimming_changes_no_word_of_any_length(network):
     words = tf.ragged.constant([["".join(chr(97 + (i * n) % 26) for i in range(n)) for n in range(1, 52)]])
     fast, plain = (
-        network.backbone(Batcher(network.backbone.config, None, Layout(fast))(words, read_all=True))[
+        network.backbone(Batcher(network.backbone.config, None, Layout(fast))(words, all_tokens=True))[
             "sequence_output"
         ]
         for fast in (True, False)

@@ -73,10 +73,10 @@ def test_the_second_phase_goes_on_with_the_moments(charbert, pretrained, corpus,
     )
     charbert("pretrain", "--keep_optimizer", init_checkpoint=pretrained, input_file=tmp_path / "long",
              output_dir=tmp_path / "run", num_train_steps=1, train_batch_size=4, masks="stored")  # fmt: skip
-    (_, before), (position, after) = (
+    (_, before), (state, after) = (
         checkpoints.latest(run / "checkpoints") for run in (pretrained, tmp_path / "run")
     )
-    assert (position.step, after["optimizer/iterations"]) == (1, 61)
+    assert (state.step, after["optimizer/iterations"]) == (1, 61)
     name = "velocity/backbone/pooler/kernel"
     assert (after[name] >= 0.998 * before[name]).all()
     assert [read_model(run / "model").trained_length for run in (pretrained, tmp_path / "run")] == [32, 64]

@@ -20,10 +20,10 @@ def draws(count, times):
 
 @pytest.mark.parametrize("count", [1, 40, 199])
 def test_a_word_is_drawn_as_often_as_its_stated_chance_and_never_twice(count):
-    ids, log_chances = draws(count, 2000)
+    ids, log_probabilities = draws(count, 2000)
     assert {len(set(row)) for row in ids} == {count}
     shares = np.bincount(ids.ravel(), minlength=200) / 2000
-    np.testing.assert_allclose(shares[ids], np.exp(log_chances), atol=0.04)
+    np.testing.assert_allclose(shares[ids], np.exp(log_probabilities), atol=0.04)
     assert (shares[np.argmax(FREQUENCIES)] == 1) == (count > 1)
 
 
@@ -37,8 +37,12 @@ def test_the_denominator_is_estimated_without_bias():
     full = head(vectors).numpy()
     sampled = np.array(
         [
-            head(vectors, None, {"true_ids": true_ids, "candidate_ids": ids, "log_chances": log_chances})
-            for ids, log_chances in zip(*draws(40, 100), strict=True)
+            head(
+                vectors,
+                None,
+                {"true_ids": true_ids, "candidate_ids": ids, "log_probabilities": log_probabilities},
+            )
+            for ids, log_probabilities in zip(*draws(40, 100), strict=True)
         ]
     )
     np.testing.assert_allclose(sampled[0, :, 0], full[range(3), true_ids], atol=1e-5)

@@ -1,4 +1,4 @@
-"""tests/serving checks signatures.txt, since it has an export of every kind."""
+"""tests/inference/test_export.py checks signatures.txt, since it has an export of every kind."""
 
 from tests.promises.interface import api, assert_listed, flags
 

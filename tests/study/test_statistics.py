@@ -5,11 +5,11 @@ from hypothesis import strategies as st
 
 from charbert_tf.data.examples import Example
 from charbert_tf.finetuning.scoring import AnswerKey
-from charbert_tf.study.ensembles import VOTES, leave_one_out
-from charbert_tf.study.mistakes import mistakes
+from charbert_tf.study.error_analysis import analyse_errors
 from charbert_tf.study.significance import almost_stochastic_order, violation_ratio
-from charbert_tf.study.summary import average_significance
-from charbert_tf.tasks.metrics import spans, well_formed
+from charbert_tf.study.summary import average_significance, leave_one_out
+from charbert_tf.tasks.tagging import Tagging
+from charbert_tf.tasks.task import Gold
 
 
 def test_almost_stochastic_order_is_deepsigs(reference):
@@ -25,33 +25,11 @@ def test_the_violation_ratio_is_the_integral_over_quantiles(ours, theirs):
     assert violation_ratio(np.array([ours]), np.array([theirs]))[0] == pytest.approx(expected)
 
 
-def vote(kind, rows):
-    return VOTES[kind][1](rows)
-
-
-def labelled(label, chance):
-    return {"label": label, "probabilities": {"a": 1 - chance, "b": 1 - chance} | {label: chance}}
-
-
-def test_votes_and_their_ties():
-    assert vote("classification", [labelled("a", 0.6), labelled("a", 0.6), labelled("b", 1.0)]) == "a"
-    assert vote("classification", [labelled("a", 0.6), labelled("b", 0.9)]) == "b"
-    assert vote("classification", [labelled("b", 0.75), labelled("a", 0.75)]) == "a"
-    assert vote("regression", [{"score": 1}, {"score": 2}, {"score": 6}]) == 3
-    answers = [{"answer": "x", "score": 1}, {"answer": "", "score": -5}, {"answer": "x", "score": 2}]
-    assert [vote("answering", rows) for rows in (answers, answers[:2])] == ["x", ""]
-
-
-@given(
-    st.lists(
-        st.lists(st.sampled_from(["O", "B-a", "I-a", "I-b"]), min_size=4, max_size=4), min_size=1, max_size=5
-    )
-)
-def test_voted_tags_are_valid_and_hold_just_the_entities_of_a_majority(seeds):
-    voted = vote("tagging", [{"tags": tags} for tags in seeds])
-    found = [span for tags in seeds for span in spans(tags)]
-    assert voted == well_formed(voted)
-    assert set(spans(voted)) == {span for span in found if found.count(span) > len(seeds) / 2}
+def labelled(label, probability):
+    return {
+        "label": label,
+        "probabilities": {"a": 1 - probability, "b": 1 - probability} | {label: probability},
+    }
 
 
 def test_each_ensemble_leaves_one_seed_out():
@@ -60,14 +38,14 @@ def test_each_ensemble_leaves_one_seed_out():
     assert leave_one_out(seeds, key) == [0, 0, 1, 1]
 
 
-def test_entities_are_confused_by_span_and_errors_come_surest_first():
+def test_entities_are_confused_by_span_and_errors_come_most_confident_first():
     words = ("hay", "fever", "and", "azol")
     examples = [Example(id_, "", words=words, tags=("B-d", "I-d", "O", "B-x")) for id_ in "12"]
     rows = [
         {"tags": ["O", "B-d", "O", "B-x"], "confidences": [1, 0.6, 1, 1]},
         {"tags": ["B-d", "I-d", "O", "B-d"], "confidences": [1, 1, 1, 0.8]},
     ]
-    found = mistakes(rows, AnswerKey("ner", "test", ["O", "B-d", "I-d", "B-x", "I-x"], None, [], examples), 5)
+    found = analyse_errors(Tagging, Gold(examples, ["O", "B-d", "I-d", "B-x", "I-x"]), rows, 5)
     assert found["confusion"] == {"labels": ["d", "x", "(none)"], "counts": [[1, 0, 1], [1, 1, 0], [1, 0, 0]]}
     assert [(error["text"][1], error["confidence"]) for error in found["errors"]] == [
         ("azol", 0.8),

@@ -98,7 +98,7 @@ def test_two_models_are_tested_against_each_other_with_a_warning(charbert, study
     assert read(copy / "report.json")["studies"][0]["significance"]["epsilon"] == [[None, 0], [1, None]]
 
 
-def test_noise_in_all_splits_takes_a_run_a_level_with_the_same_slips_for_every_model(
+def test_noise_in_all_splits_takes_a_run_a_level_with_the_same_typos_for_every_model(
     charbert, flags, bert, tmp_path, monkeypatch
 ):
     given = []

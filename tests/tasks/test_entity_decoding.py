@@ -1,4 +1,4 @@
-"""Against a count over every row of tags."""
+"""Checked against brute-force enumeration of every tag sequence."""
 
 import itertools
 from collections import Counter
@@ -10,7 +10,8 @@ from scipy.special import softmax
 
 from charbert_tf.data.tag_schemes import tags_of_types
 from charbert_tf.tasks.entity_decoding import decode
-from charbert_tf.tasks.metrics import spans, well_formed
+from charbert_tf.tasks.tagging import spans
+from tests.tasks.iob import well_formed
 
 
 @tf.function(input_signature=[tf.TensorSpec([None, None]), tf.TensorSpec([None], tf.bool)])
@@ -38,14 +39,14 @@ def counted(logits, labels):
 
 @pytest.mark.parametrize("types", ["a", "ab"])
 @pytest.mark.parametrize("sharpness", [2, 5, 40])
-def test_the_entities_are_those_more_likely_than_not(types, sharpness):
+def test_the_entities_are_those_with_a_probability_above_a_half(types, sharpness):
     rng, labels = np.random.default_rng(sharpness), tags_of_types(types)
     texts = [rng.normal(0, sharpness, (rng.integers(1, 6), len(labels))) for _ in range(40)]
     entities, marginals = {}, []
     for text in texts:
-        chances, of_tags = counted(text, labels)
+        of_entities, of_tags = counted(text, labels)
         before = len(marginals)
-        entities |= {(kind, before + a, before + b): p for (kind, a, b), p in chances.items() if p > 0.5}
+        entities |= {(kind, before + a, before + b): p for (kind, a, b), p in of_entities.items() if p > 0.5}
         marginals += list(of_tags)
 
     found = decoded(texts)

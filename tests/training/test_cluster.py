@@ -15,7 +15,6 @@ from charbert_tf.checkpoints.weights import load_weights
 from charbert_tf.data.examples import Example
 from charbert_tf.errors import InputError
 from charbert_tf.pretraining.records import open_prepared, shuffled_batches
-from charbert_tf.settings.training import FinetuneSettings
 from charbert_tf.tasks.classification import Classification
 from charbert_tf.training.cluster import Cluster, find_cluster
 from charbert_tf.training.devices import find_hardware
@@ -141,13 +140,13 @@ def test_fine_tuning_on_two_devices_with_uneven_last_batches_is_that_on_one(
 
 
 def test_each_device_scores_its_batches_with_its_own_copy_of_the_weights(ddi):
-    hardware, model = find_hardware(FinetuneSettings(task="ddi", num_devices=2)), read_model(ddi / "model")
+    hardware, model = find_hardware(2), read_model(ddi / "model")
     with hardware.building(0):
-        predictor = Classification(model)
-    load_weights(predictor.network, model.weights, "")
-    bias = hardware.strategy.experimental_local_results(predictor.network.head.logits.bias.value)[1]
+        task = Classification(model)
+    load_weights(task.network, model.weights, "")
+    bias = hardware.strategy.experimental_local_results(task.network.head.logits.bias.value)[1]
     bias.assign(tf.one_hot(2, 5) * 1000)
     with hardware.strategy.scope():
-        rows = predictor.predict_all([Example("", "a text")] * 5, 2)
-    chances = [row["probabilities"][predictor.labels[2]] for row in rows]
-    assert np.equal(chances, 1).tolist() == [False, False, True, True, False]
+        rows = task.predict_all([Example("", "a text")] * 5, 2)
+    probabilities = [row["probabilities"][task.labels[2]] for row in rows]
+    assert np.equal(probabilities, 1).tolist() == [False, False, True, True, False]

@@ -85,8 +85,8 @@ def test_non_finite_losses_stop_the_run_and_replace_nothing_good(
     message = charbert("pretrain", ok=False, output_dir=tmp_path, **pretraining_flags).err
     assert "Lower --learning_rate" in message
     assert f"step 20 are in {tmp_path / 'last_good_model'}" in message
-    position, saved = checkpoints.latest(tmp_path / "checkpoints")
-    assert position.step == 20
+    state, saved = checkpoints.latest(tmp_path / "checkpoints")
+    assert state.step == 20
     for name, value in read_model(tmp_path / "last_good_model").weights.items():
         assert np.isfinite(value).all()
         np.testing.assert_array_equal(value, saved[name])
@@ -95,7 +95,7 @@ def test_non_finite_losses_stop_the_run_and_replace_nothing_good(
 
 def test_running_out_of_memory_names_the_flags_that_help(charbert, pretraining_flags, tmp_path, monkeypatch):
     monkeypatch.setattr(
-        PretrainingObjective, "__init__", lambda *_: tf.ones([2**28, 2**28])
+        PretrainingObjective, "__init__", lambda *_, **__: tf.ones([2**28, 2**28])
     )  # past any address space
     message = charbert("pretrain", ok=False, output_dir=tmp_path, **pretraining_flags).err
     assert all(flag in message for flag in ("out of memory", "--micro_batch_size", "--recompute_activations"))

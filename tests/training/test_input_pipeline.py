@@ -17,8 +17,8 @@ class Counting:
         return examples
 
 
-def test_a_feed_keeps_the_order_and_starts_no_autotuner():
+def test_the_pipeline_keeps_the_order_and_starts_no_autotuner():
     """The wait for the tuner's thread is a race, so timing it would not show it."""
-    feed = InputPipeline(Counting(), tf.distribute.get_strategy(), 2, Layout(), range(3, 100))
-    assert [int(next(feed.iterator)["numbers"][0]) for _ in range(4)] == [6, 7, 8, 9]
-    assert feed._dataset(tf.distribute.InputContext()).options().autotune.enabled is False
+    pipeline = InputPipeline(Counting(), tf.distribute.get_strategy(), 2, Layout(), range(3, 100))
+    assert [int(next(pipeline.iterator)["numbers"][0]) for _ in range(4)] == [6, 7, 8, 9]
+    assert pipeline._dataset(tf.distribute.InputContext()).options().autotune.enabled is False

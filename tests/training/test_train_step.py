@@ -13,7 +13,7 @@ from charbert_tf.checkpoints.weights import load_weights, weights_of
 from charbert_tf.modeling.encoders.bert import TransformerLayer
 from charbert_tf.pretraining.objective import PretrainingObjective
 from charbert_tf.pretraining.records import open_prepared
-from charbert_tf.settings.training import PretrainSettings
+from charbert_tf.settings.data import Masking
 from charbert_tf.training.devices import find_hardware
 from charbert_tf.training.input_pipeline import InputPipeline
 from charbert_tf.training.optimizers import AdamW, Lamb
@@ -24,31 +24,34 @@ from charbert_tf.training.train_step import TrainStep
 def train(pretrained, records):
     model = read_model(pretrained / "model")
 
-    def run(steps, dropout=0.0, **flags):
-        """Returns each update's figures, and how far each weight has moved."""
+    def run(steps, dropout=0.0, fast_path=True, accumulation=1, recompute_activations=False, **devices):
+        """Returns each update's metrics, and how far each weight has moved."""
         config = dataclasses.replace(
             model.config, hidden_dropout_prob=dropout, attention_probs_dropout_prob=dropout
         )
-        settings = PretrainSettings(
-            input_file="", output_dir="", train_batch_size=10, num_sampled_words=50, **flags
-        )
-        hardware = find_hardware(settings)
+        hardware = find_hardware(**devices)
         with hardware.building(0):
-            task = PretrainingObjective(
-                dataclasses.replace(model, config=config), open_prepared(records), settings
+            objective = PretrainingObjective(
+                dataclasses.replace(model, config=config),
+                open_prepared(records),
+                Masking(5),
+                batch_size=10,
+                seed=12345,
+                num_sampled_words=50,
             )
             optimizer = Lamb()
-        load_weights(task.network, model.weights, "")
-        accumulation = hardware.accumulation_steps(settings, 32)
-        updater = TrainStep(task, optimizer, hardware, accumulation, 0)
-        layout = Layout(settings.fast_path, 32 if hardware.xla else None)
-        feed = InputPipeline(task, hardware.strategy, accumulation, layout, range(steps))
-        figures = [
-            {k: float(v) for k, v in updater(feed.iterator, step, 0.01).items()} for step in range(steps)
+        load_weights(objective.network, model.weights, "")
+        objective.network.backbone.recomputes_activations = recompute_activations
+        train_step = TrainStep(objective, optimizer, hardware, accumulation, 0)
+        layout = Layout(fast_path, 32 if hardware.xla else None)
+        pipeline = InputPipeline(objective, hardware.strategy, accumulation, layout, range(steps))
+        metrics = [
+            {k: float(v) for k, v in train_step(pipeline.iterator, step, 0.01).items()}
+            for step in range(steps)
         ]
-        moved = {name: value - model.weights[name] for name, value in weights_of(task.network).items()}
+        moved = {name: value - model.weights[name] for name, value in weights_of(objective.network).items()}
         del moved["backbone/layer_0/key/bias"]  # its true gradient is 0, so it follows the rounding
-        return figures, moved
+        return metrics, moved
 
     return run
 
@@ -59,8 +62,8 @@ def on_one_device(train):
 
 
 def test_two_devices_with_xla_and_accumulation_give_the_update_of_one_big_batch(train, on_one_device):
-    figures, moved = train(2, num_devices=2, num_accumulation_steps=2, enable_xla=True)
-    for actual, expected in zip(figures, on_one_device[0], strict=True):
+    metrics, moved = train(2, num_devices=2, accumulation=2, enable_xla=True)
+    for actual, expected in zip(metrics, on_one_device[0], strict=True):
         assert actual == pytest.approx(expected, rel=1e-4)
     for name, change in on_one_device[1].items():
         assert np.abs(change).max() > 1e-4
@@ -80,14 +83,14 @@ def test_recomputing_runs_a_layer_twice_and_changes_no_update_even_with_dropout(
 
 @pytest.mark.parametrize(("precision", "devices"), [("float16", 2), ("bfloat16", 1)])
 def test_half_precision_follows_float32(train, on_one_device, precision, devices):
-    figures, moved = train(
+    metrics, moved = train(
         2,
         precision=precision,
         num_devices=devices,
         enable_xla=devices == 2,
         recompute_activations=devices == 1,
     )
-    for actual, expected in zip(figures, on_one_device[0], strict=True):
+    for actual, expected in zip(metrics, on_one_device[0], strict=True):
         assert actual["loss"] != expected["loss"]
         assert actual == pytest.approx(expected, rel=0.05)
     ours, theirs = (
@@ -97,7 +100,7 @@ def test_half_precision_follows_float32(train, on_one_device, precision, devices
 
 
 class Probe:
-    """A task whose loss is the sum of its dropped-out weights, times what each replica is fed."""
+    """An objective whose loss is the sum of its dropped-out weights, times what each replica is fed."""
 
     def __init__(self, dropout):
         self.network = keras.Sequential(
@@ -109,20 +112,18 @@ class Probe:
 
 
 def probe(inputs, dropout=0.0, precision="float32"):
-    hardware = find_hardware(
-        PretrainSettings(input_file="", output_dir="", num_devices=2, precision=precision)
-    )
+    hardware = find_hardware(2, precision)
     with hardware.building(0):
-        task, optimizer = Probe(dropout), AdamW(decay_rate=0.0)
+        objective, optimizer = Probe(dropout), AdamW(decay_rate=0.0)
     dataset = tf.data.Dataset.from_tensor_slices(inputs).map(lambda x: {"inputs": x[None, None], "words": 1})
     iterator = iter(hardware.strategy.distribute_datasets_from_function(lambda _: dataset))
-    updater = TrainStep(task, optimizer, hardware, 1, 0)
-    kernel = task.network.weights[0]
+    train_step = TrainStep(objective, optimizer, hardware, 1, 0)
+    kernel = objective.network.weights[0]
     for step in range(len(inputs) // 2):
         before = np.array(kernel)
-        figures = updater(iterator, step, 0.1)
+        metrics = train_step(iterator, step, 0.1)
         np.testing.assert_array_equal(*hardware.strategy.experimental_local_results(kernel.value))
-        yield np.array(kernel) != before, figures, float(updater.state()["loss_scale/scale"])
+        yield np.array(kernel) != before, metrics, float(train_step.variables()["loss_scale/scale"])
 
 
 def test_each_replica_and_each_step_has_its_own_dropout():
@@ -132,8 +133,8 @@ def test_each_replica_and_each_step_has_its_own_dropout():
 
 
 def test_an_overflow_on_one_replica_skips_the_update_on_both_and_halves_the_scale():
-    (moved, figures, scale), (moved_next, figures_next, _) = probe(
+    (moved, metrics, scale), (moved_next, metrics_next, _) = probe(
         [1.0, 60_000.0, 1.0, 1.0], precision="float16"
     )
-    assert (moved.any(), int(figures["skipped_in_a_row"]), scale) == (False, 1, 2.0**14)
-    assert (moved_next.all(), int(figures_next["skipped_in_a_row"])) == (True, 0)
+    assert (moved.any(), int(metrics["consecutive_skips"]), scale) == (False, 1, 2.0**14)
+    assert (moved_next.all(), int(metrics_next["consecutive_skips"])) == (True, 0)

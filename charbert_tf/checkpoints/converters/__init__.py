@@ -15,9 +15,9 @@ from charbert_tf.checkpoints.converters.pytorch import (
 )
 from charbert_tf.checkpoints.converters.tf1 import read_tf1_weights
 from charbert_tf.checkpoints.converters.torch_pickle import read_torch_file
-from charbert_tf.checkpoints.folder import StoredModel, head_config_from_json, read_tensors, with_history
+from charbert_tf.checkpoints.folder import HeadConfig, StoredModel, read_tensors, with_history
 from charbert_tf.errors import InputError
-from charbert_tf.io.json_files import read_json
+from charbert_tf.io.json_files import from_json, read_json
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +42,7 @@ def import_checkpoint(folder: Path, source: str, weights_name: str | None = None
         tensors = _read_weights_file(path)
         config = config_from_bert_json(fields, config_path, has_character_cnn(tensors) or None)
         if FINE_TUNED_FIELD in fields and "classifier.weight" in tensors:
-            fine_tuned = head_config_from_json(fields[FINE_TUNED_FIELD], config_path)
+            fine_tuned = from_json(HeadConfig, fields[FINE_TUNED_FIELD], config_path)
         weights = from_torch_layout(tensors, config, source, len(fine_tuned.labels) if fine_tuned else None)
 
     mlm_vocabulary = wordpieces = None

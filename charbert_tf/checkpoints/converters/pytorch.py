@@ -16,7 +16,6 @@ from charbert_tf.checkpoints.folder import CONFIG_FILE, StoredModel, history_fie
 from charbert_tf.errors import InputError
 from charbert_tf.io.writing import replacing, write_json
 from charbert_tf.modeling.config import ModelConfig
-from charbert_tf.settings.task_table import TASKS
 from charbert_tf.text.vocabulary import write_vocabulary
 
 log = logging.getLogger(__name__)
@@ -29,8 +28,6 @@ _BUFFERS = ("embeddings.position_ids", "embeddings.token_type_ids")  # not weigh
 
 FINE_TUNED_FIELD = "charbert_tf_fine_tuned"  # the task, its sequence length and its markers
 OWN_FIELD_PREFIX = "charbert_tf_"  # marks the fields of config.json that transformers does not know
-# transformers' class for questions has another name for the same head, so ours goes as a tagger's.
-_HEAD_CLASSES = {"tagging": "ForTokenClassification", "answering": "ForTokenClassification"}
 
 
 def has_character_cnn(tensors: Mapping[str, np.ndarray]) -> bool:
@@ -87,12 +84,15 @@ def _full_name(entry: Entry, prefix: str, has_old_names: bool = False) -> str:
     return name
 
 
-def write_torch_folder(model: StoredModel, folder: Path) -> None:
+def write_torch_folder(
+    model: StoredModel, folder: Path, head_class: str = "ForSequenceClassification"
+) -> None:
+    """`head_class` ends the name of the transformers class, if the model is fine-tuned."""
     tensors = to_torch_layout(model.weights, model.config)
     if model.config.reads_characters and MLM_BIAS in tensors:
         tensors[DECODER_BIAS] = tensors[MLM_BIAS]  # in an untied head, transformers looks for both
     with replacing(folder) as scratch:
-        write_json(scratch / CONFIG_FILE, _config_fields(model))
+        write_json(scratch / CONFIG_FILE, _config_fields(model, head_class))
         write_json(scratch / files.TOKENIZER_CONFIG_FILE, _tokenizer_fields(model))
         safetensors.numpy.save_file(tensors, scratch / files.SAFETENSORS_FILE, {"format": "pt"})
         if model.mlm_vocabulary is not None:
@@ -101,9 +101,12 @@ def write_torch_folder(model: StoredModel, folder: Path) -> None:
             write_vocabulary(scratch / files.WORDPIECES_FILE, model.wordpieces)
 
 
-def _config_fields(model: StoredModel) -> dict[str, Any]:
+def _config_fields(model: StoredModel, head_class: str) -> dict[str, Any]:
     family = "CharacterBert" if model.config.reads_characters else "Bert"
-    fields = {"architectures": [family + _class_ending(model)], **config_to_bert_json(model.config)}
+    fields = {
+        "architectures": [family + _class_ending(model, head_class)],
+        **config_to_bert_json(model.config),
+    }
     fields |= history_fields(model, OWN_FIELD_PREFIX)
     if model.mlm_vocabulary is not None:
         fields["mlm_vocab_size"] = len(model.mlm_vocabulary)
@@ -114,9 +117,9 @@ def _config_fields(model: StoredModel) -> dict[str, Any]:
     return fields
 
 
-def _class_ending(model: StoredModel) -> str:
-    if model.fine_tuned and model.is_fine_tuned:
-        return _HEAD_CLASSES.get(TASKS[model.fine_tuned.task].kind, "ForSequenceClassification")
+def _class_ending(model: StoredModel, head_class: str) -> str:
+    if model.is_fine_tuned:
+        return head_class
     if model.has("masked_word_head"):
         return "ForPreTraining" if model.has("next_sentence_head") else "ForMaskedLM"
     return "Model"

@@ -7,7 +7,7 @@ import tensorflow as tf
 from charbert_tf.checkpoints.hub import HubUnavailableError
 from charbert_tf.checkpoints.sources import AUTHORS_MEDICAL_MODEL, open_model
 from charbert_tf.checkpoints.weights import load_weights
-from charbert_tf.modeling.backbone import Backbone
+from charbert_tf.modeling.encoders.bert import Backbone
 from charbert_tf.modeling.heads import Pretrainer
 from charbert_tf.text.characters import character_ids
 

@@ -1,4 +1,4 @@
-"""What the contestants of a benchmark are all given. Plain data, so that PyTorch's need no TensorFlow."""
+"""The input that every system of a benchmark gets. Plain data, so that PyTorch's need no TensorFlow."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -6,27 +6,27 @@ from typing import Any
 
 
 @dataclass(frozen=True)
-class Work:
+class Workload:
     config: dict[str, Any]  # the fields of a ModelConfig
     wordpieces: tuple[str, ...]
-    words: list[float]  # the size of each turn; the first is the warm-up
+    words: list[float]  # the size of each trial; the first is the warm-up
 
 
 @dataclass(frozen=True)
-class PretrainingWork(Work):
+class PretrainingWorkload(Workload):
     """Each kind of model reads the corpus in full rows of its own tokens, and is credited with words."""
 
     records: Path  # holds the records "ours" and "wordpiece"
     examples: int
-    words_a_piece: float
+    words_per_piece: float
     random_seed: int
     batches: list[dict[str, list[Any]]]  # those that our wordpiece model reads, masked, for PyTorch
-    update_seconds: dict[str, float] = field(default_factory=dict)  # by contestant, if timed already
+    update_seconds: dict[str, float] = field(default_factory=dict)  # by system, if timed already
 
 
 @dataclass(frozen=True)
-class DdiWork(Work):
+class DdiWorkload(Workload):
     labels: tuple[str, ...]
-    texts: list[list[str]]  # a list a turn
+    texts: list[list[str]]  # one list per trial
     targets: list[list[str]]
     longest: int  # in wordpieces, with [CLS] and [SEP]

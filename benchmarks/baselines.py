@@ -9,22 +9,22 @@ import transformers
 from torch.nn.functional import cross_entropy
 from torch.nn.utils.rnn import pad_sequence
 
-from benchmarks.measuring import Timing, pretraining_timing, take_turns, time_predictions
-from benchmarks.work import DdiWork, PretrainingWork, Work
+from benchmarks.measuring import Timing, pretraining_timing, time_predictions, time_trials
+from benchmarks.workloads import DdiWorkload, PretrainingWorkload, Workload
 from charbert_tf.startup import keep_freed_memory
 
 _DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
-_SORTED_BATCH = 16  # small enough that a turn's sorted batches have little padding
+_SORTED_BATCH = 16  # small enough that a trial's sorted batches have little padding
 
 
-def pretrain(work: PretrainingWork) -> Timing:
+def pretrain(workload: PretrainingWorkload) -> Timing:
     """The masks are drawn beforehand, and the MLM head runs on masked positions alone."""
-    trainer = _Trainer(transformers.BertForPreTraining(_config(work)))
+    trainer = _Trainer(transformers.BertForPreTraining(_config(workload)))
 
     def loss(batch: dict[str, list[Any]]) -> torch.Tensor:
         ids, segments = (_padded(batch[name]) for name in ("input_ids", "token_type_ids"))
-        sees = _padded([[1] * len(row) for row in batch["input_ids"]])
-        encoded = trainer.model.bert(input_ids=ids, token_type_ids=segments, attention_mask=sees)
+        attention_mask = _padded([[1] * len(row) for row in batch["input_ids"]])
+        encoded = trainer.model.bert(input_ids=ids, token_type_ids=segments, attention_mask=attention_mask)
         places = _tensor([(row, column) for row, found in enumerate(batch["positions"]) for column in found])
         masked = encoded.last_hidden_state[places[:, 0], places[:, 1]]
         words, is_random = trainer.model.cls(masked, encoded.pooler_output)
@@ -32,20 +32,20 @@ def pretrain(work: PretrainingWork) -> Timing:
             is_random, _tensor(batch["is_random"])
         )
 
-    def micro_batch(turn: int) -> float:
-        trainer.backward(loss, work.batches[turn])
-        return work.words[turn]
+    def micro_batch(trial: int) -> float:
+        trainer.backward(loss, workload.batches[trial])
+        return workload.words[trial]
 
     return pretraining_timing(
-        micro_batch, trainer.update, len(work.batches), work.update_seconds.get("pytorch")
+        micro_batch, trainer.update, len(workload.batches), workload.update_seconds.get("pytorch")
     )
 
 
-def finetune(work: DdiWork) -> Timing:
-    trainer, tokenizer = _Trainer(_classifier(work)), _tokenizer(work)
+def finetune(workload: DdiWorkload) -> Timing:
+    trainer, tokenizer = _Trainer(_classifier(workload)), _tokenizer(workload)
     batches = [  # tokenised beforehand, as ours are
-        (tokenizer(texts, truncation=True), [work.labels.index(label) for label in labels])
-        for texts, labels in zip(work.texts, work.targets, strict=True)
+        (tokenizer(texts, truncation=True), [workload.labels.index(label) for label in labels])
+        for texts, labels in zip(workload.texts, workload.targets, strict=True)
     ]
 
     def loss(batch: tuple[Any, list[int]]) -> torch.Tensor:
@@ -57,27 +57,29 @@ def finetune(work: DdiWork) -> Timing:
         trainer.backward(loss, batch)
         trainer.update()
 
-    return take_turns(step, batches, work.words)
+    return time_trials(step, batches, workload.words)
 
 
-def predict(work: DdiWork) -> Timing:
-    model = _classifier(work).to(_DEVICE).eval()
+def predict(workload: DdiWorkload) -> Timing:
+    model = _classifier(workload).to(_DEVICE).eval()
     with torch.inference_mode():
-        return _time_sorted(work, "pt", lambda inputs: model(**inputs.to(_DEVICE)).logits)
+        return _time_sorted(workload, "pt", lambda inputs: model(**inputs.to(_DEVICE)).logits)
 
 
-def save_onnx(work: DdiWork, path: Path) -> None:
-    inputs = dict(_tokenizer(work)(work.texts[0], padding=True, return_tensors="pt"))
+def save_onnx(workload: DdiWorkload, path: Path) -> None:
+    inputs = dict(_tokenizer(workload)(workload.texts[0], padding=True, return_tensors="pt"))
     shapes = {name: {0: torch.export.Dim.DYNAMIC, 1: torch.export.Dim.DYNAMIC} for name in inputs}
-    torch.onnx.export(_classifier(work).eval(), (), path, kwargs=inputs, dynamic_shapes=shapes, verbose=False)
+    torch.onnx.export(
+        _classifier(workload).eval(), (), path, kwargs=inputs, dynamic_shapes=shapes, verbose=False
+    )
 
 
-def predict_onnx(work: DdiWork, path: Path) -> Timing:
+def predict_onnx(workload: DdiWorkload, path: Path) -> Timing:
     import onnxruntime
 
     local = [name for name in onnxruntime.get_available_providers() if name.startswith(("CUDA", "CPU"))]
     session = onnxruntime.InferenceSession(path, providers=local)
-    return _time_sorted(work, "np", lambda inputs: session.run(None, dict(inputs))[0])
+    return _time_sorted(workload, "np", lambda inputs: session.run(None, dict(inputs))[0])
 
 
 def tokenize(passages: list[str], words: int, repeats: int) -> Timing:
@@ -85,11 +87,11 @@ def tokenize(passages: list[str], words: int, repeats: int) -> Timing:
 
     tokenizer = BasicTokenizer(do_lower_case=True)
 
-    def turn(texts: list[str]) -> None:
+    def trial(texts: list[str]) -> None:
         for text in texts:
             tokenizer.tokenize(text)
 
-    return take_turns(turn, [passages[:10]] + [passages] * repeats, [words] * (repeats + 1))
+    return time_trials(trial, [passages[:10]] + [passages] * repeats, [words] * (repeats + 1))
 
 
 class _Trainer:
@@ -118,8 +120,8 @@ class _Trainer:
         norm.item()
 
 
-def _time_sorted(work: DdiWork, tensors: str, logits_of: Callable[[Any], Any]) -> Timing:
-    tokenizer = _tokenizer(work)
+def _time_sorted(workload: DdiWorkload, tensors: str, logits_of: Callable[[Any], Any]) -> Timing:
+    tokenizer = _tokenizer(workload)
 
     def labels_of(texts: list[str]) -> list[str]:
         encoded = tokenizer(texts, truncation=True)
@@ -130,27 +132,29 @@ def _time_sorted(work: DdiWork, tensors: str, logits_of: Callable[[Any], Any]) -
             batch = {name: [rows[index] for index in chosen] for name, rows in encoded.items()}
             best = logits_of(tokenizer.pad(batch, return_tensors=tensors)).argmax(1).tolist()
             for index, label in zip(chosen, best, strict=True):
-                labels[index] = work.labels[label]
+                labels[index] = workload.labels[label]
         return labels
 
-    return time_predictions(labels_of, work)
+    return time_predictions(labels_of, workload)
 
 
-def _config(work: Work, **more: Any) -> Any:
+def _config(workload: Workload, **more: Any) -> Any:
     transformers.logging.set_verbosity_error()
-    shared = {name: value for name, value in work.config.items() if hasattr(transformers.BertConfig(), name)}
+    shared = {
+        name: value for name, value in workload.config.items() if hasattr(transformers.BertConfig(), name)
+    }
     return transformers.BertConfig(
-        vocab_size=len(work.wordpieces), attn_implementation="sdpa", **shared, **more
+        vocab_size=len(workload.wordpieces), attn_implementation="sdpa", **shared, **more
     )
 
 
-def _classifier(work: DdiWork) -> Any:
-    return transformers.BertForSequenceClassification(_config(work, num_labels=len(work.labels)))
+def _classifier(workload: DdiWorkload) -> Any:
+    return transformers.BertForSequenceClassification(_config(workload, num_labels=len(workload.labels)))
 
 
-def _tokenizer(work: DdiWork) -> Any:
-    vocabulary = {piece: id_ for id_, piece in enumerate(work.wordpieces)}
-    return transformers.BertTokenizer(vocabulary, model_max_length=work.longest)
+def _tokenizer(workload: DdiWorkload) -> Any:
+    vocabulary = {piece: id_ for id_, piece in enumerate(workload.wordpieces)}
+    return transformers.BertTokenizer(vocabulary, model_max_length=workload.longest)
 
 
 def _tensor(values: list[Any]) -> torch.Tensor:

@@ -1,0 +1,65 @@
+"""Runs inference on several devices at once, and keeps tf.data's autotuner off."""
+
+import functools
+import itertools
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import tensorflow as tf
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_this_thread = threading.local()
+
+
+def map_on_devices(function: Callable[[Item], Result], batches: Iterable[Item]) -> Iterator[Result]:
+    """Like `map`. In a strategy's scope it uses a thread for each device, and batches may differ in size.
+
+    A `per_device_function` that `function` calls runs on that thread's device.
+    """
+    strategy = tf.distribute.get_strategy()
+    devices = strategy.extended.worker_devices if tf.distribute.has_strategy() else ()
+    if len(devices) < 2:
+        yield from map(function, batches)
+        return
+
+    def on(device: str, batch: Item) -> Result:
+        _this_thread.placement = (strategy, device)
+        return function(batch)
+
+    rest = iter(batches)
+    with ThreadPoolExecutor(len(devices)) as pool:
+        while one_each := list(itertools.islice(rest, len(devices))):
+            yield from pool.map(on, devices, one_each)
+
+
+def per_device_function(function: Callable[..., Any], signature: Sequence[Any]) -> Callable[..., Any]:
+    """A tf.function that is traced once per device, so that it reads that device's copy of the weights."""
+    tracing = threading.Lock()
+
+    @functools.cache
+    def traced(strategy: tf.distribute.Strategy | None, device: str | None) -> Any:
+        def on_device(*arguments: Any) -> Any:
+            if strategy is None:
+                return function(*arguments)
+            with strategy.scope(), tf.device(device):  # outside the scope, every device reads the first copy
+                return function(*arguments)
+
+        return tf.function(on_device).get_concrete_function(*signature)
+
+    def call(*arguments: Any) -> Any:
+        with tracing:
+            graph = traced(*getattr(_this_thread, "placement", (None, None)))
+        return graph(*arguments)
+
+    return call
+
+
+def disable_autotune(dataset: tf.data.Dataset) -> tf.data.Dataset:
+    """On a busy core the autotuner's thread can miss its stop signal, and closing waits up to a minute."""
+    options = tf.data.Options()
+    options.autotune.enabled = False
+    return dataset.with_options(options)

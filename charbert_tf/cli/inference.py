@@ -1,0 +1,117 @@
+"""The commands that use a model: predict, embed, fill_mask, export and convert."""
+
+import itertools
+import logging
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+
+from charbert_tf.checkpoints.converters.pytorch import write_torch_folder
+from charbert_tf.checkpoints.folder import write_model
+from charbert_tf.checkpoints.sources import open_model
+from charbert_tf.cli.messages import next_finetune
+from charbert_tf.cli.streaming import Row, output_stream, request_batches, write_rows
+from charbert_tf.errors import InputError
+from charbert_tf.inference.embeddings import Embedded, embed, features_row, write_npz
+from charbert_tf.inference.export import export_model, next_version
+from charbert_tf.inference.model import LoadedModel
+from charbert_tf.inference.predictions import Predictor
+from charbert_tf.settings.inference import (
+    ConvertSettings,
+    EmbedSettings,
+    ExportSettings,
+    FillMaskSettings,
+    StreamSettings,
+)
+from charbert_tf.tasks.task import Task, load_task, task_class_of
+
+log = logging.getLogger(__name__)
+
+
+def run_predict(settings: StreamSettings) -> None:
+    task = load_task(open_model(settings.init_checkpoint), settings.init_checkpoint)
+    predictor = Predictor(task, settings.batch_size)
+    rows = (
+        [{"id": request.example.id, **row} for request, row in zip(batch, predictor(batch), strict=True)]
+        for batch in request_batches(settings, task.head_config.pairs)
+    )
+    write_rows(rows, settings.output_file)
+    predictor.report()
+
+
+def run_embed(settings: EmbedSettings) -> None:
+    source = settings.init_checkpoint
+    embedder = LoadedModel(open_model(source), source, settings.max_seq_length).embedder
+    embedder.checked(settings.layers)
+
+    def batches() -> Iterator[list[tuple[str, Embedded]]]:
+        for batch in request_batches(settings):
+            examples = [request.example for request in batch]
+            yield list(zip((e.id for e in examples), embed(embedder, examples, settings), strict=True))
+
+    if settings.output_file.lower().endswith(".npz"):
+        hidden = embedder.config.hidden_size
+        size = hidden * (len(settings.layers) if settings.combine == "concat" else 1)
+        texts = (embedded.embedding for batch in batches() for _, embedded in batch)
+        with output_stream(settings.output_file) as stream:
+            write_npz(
+                stream,
+                Path(settings.output_file).parent,
+                texts,
+                size,
+                hidden if settings.pooling == "pooler" else size,
+            )
+    else:
+        index = itertools.count()
+        rows = (
+            (
+                {"id": id_, **features_row(next(index), text, embedder.tokenizer.special, settings)}
+                for id_, text in batch
+            )
+            for batch in batches()
+        )
+        write_rows(rows, settings.output_file)
+
+
+def run_fill_mask(settings: FillMaskSettings) -> None:
+    source = settings.init_checkpoint
+    fill = LoadedModel(open_model(source), source, settings.max_seq_length).filler
+
+    def rows() -> Iterator[list[Row]]:
+        without = 0
+        for batch in request_batches(settings):
+            filled = fill([request.example.text for request in batch], settings.top_k)
+            without += filled.count([])
+            yield [{"id": r.example.id, "masks": masks} for r, masks in zip(batch, filled, strict=True)]
+        if without:
+            log.warning("%d texts have no [MASK]", without)
+
+    write_rows(rows(), settings.output_file)
+
+
+def run_export(settings: ExportSettings) -> None:
+    model = open_model(settings.init_checkpoint)
+    head = model.fine_tuned if settings.head and model.is_fine_tuned else None
+    if head and settings.max_seq_length not in (None, head.max_seq_length):
+        raise InputError(f"--max_seq_length: a head is served at the {head.max_seq_length} it was tuned at")
+    loaded = LoadedModel(model, settings.init_checkpoint, settings.max_seq_length)
+    folder = next_version(Path(settings.output_dir))
+    export_model(loaded.task if head else loaded.embedder, folder)
+    log.info("The SavedModel in %s serves %s.", folder, head.task if head else "word vectors")
+    base = shlex.quote(str(folder.parent.resolve()))
+    log.info("Next, to serve it: tensorflow_model_server --rest_api_port=8501 --model_base_path=%s", base)
+
+
+def run_convert(settings: ConvertSettings) -> None:
+    folder = Path(settings.output_dir)
+    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
+        raise InputError(f"{folder} is not empty; choose a new --output_dir")
+    model = open_model(settings.init_checkpoint)
+    task_class = task_class_of(model.fine_tuned, settings.init_checkpoint) if model.fine_tuned else Task
+    if settings.layout == "pytorch":
+        write_torch_folder(model, folder.resolve(), task_class.transformers_class)
+    else:
+        write_model(model, folder.resolve())
+    log.info("The model is in %s.", folder)
+    if settings.layout == "charbert":
+        next_finetune(folder)

@@ -1,0 +1,91 @@
+"""The commands from a corpus to a fine-tuned model: prepare, pretrain, graft and finetune."""
+
+import logging
+from typing import Any
+
+from data_prep.report import describe
+
+from charbert_tf.cli.messages import next_finetune, next_step
+from charbert_tf.finetuning.run import SMALL_MODEL_ADVICE, finetune
+from charbert_tf.grafting.run import graft
+from charbert_tf.pretraining.run import pretrain
+from charbert_tf.settings.data import PrepareSettings
+from charbert_tf.settings.training import FinetuneSettings, GraftSettings, PretrainSettings
+from data_prep.prepare import prepare
+
+log = logging.getLogger(__name__)
+
+_GRAFT_ROWS = {"held_out": "held-out words", "running_text": "running text", "misspelt": "misspelt words"}
+
+
+def run_prepare(settings: PrepareSettings) -> None:
+    manifest = prepare(settings)
+    print(describe(manifest))
+    if not manifest.held_out_shards and settings.held_out_fraction:
+        log.warning("there are too few documents to hold any out; --document_sentences=N makes more")
+    log.info("The records are in %s.", settings.output_dir)
+    start = {"flagfile": "configs/laptop_retrain.flags", "init_checkpoint": "MODEL"}
+    next_step("re-train a model", "pretrain", **start, input_file=settings.output_dir, output_dir="RUN")
+
+
+def run_pretrain(settings: PretrainSettings) -> None:
+    if not (results := pretrain(settings)):
+        return
+    for name, value in results["held_out"].items():
+        print(f"held-out {name:<24}{value:.4f}")
+    print(f"{'unigram entropy':<33}{results['unigram_entropy']:.4f}")
+    log.info("The model is in %s/model.", settings.output_dir)
+    next_finetune(settings.output_dir)
+
+
+def run_graft(settings: GraftSettings) -> None:
+    if not (results := graft(settings)):
+        return
+    fit = results["fit"]
+    print(f"{'':<16}{'error':>7}{'cosine':>8}")
+    for name, title in _GRAFT_ROWS.items():
+        if f"{name}_error" in fit:
+            print(f"{title:<16}{fit[f'{name}_error']:7.3f}{fit[f'{name}_cosine']:8.3f}")
+    log.info("The model is in %s/model.", settings.output_dir)
+    next_finetune(settings.output_dir)
+
+
+def run_finetune(settings: FinetuneSettings) -> None:
+    if not (results := finetune(settings)):
+        return
+    for split in ("dev", "test"):
+        if split in results:
+            print(_score_table(split, results[split]))
+    if settings.do_train and _has_learnt_little(results.get("dev", {})):
+        log.warning(
+            "the model predicts at most one class correctly. Few examples need more --num_train_epochs. %s",
+            SMALL_MODEL_ADVICE,
+        )
+    if settings.do_train:
+        log.info("Kept epoch %d. Its SavedModel is %s/export/1.", results["kept_epoch"], settings.output_dir)
+    log.info("The scores and predictions are in %s.", settings.output_dir)
+    if "dev" in results or "test" in results:
+        next_step("see its errors", "report", input_dir=settings.output_dir)
+    if settings.do_train:
+        next_step("use it", "predict", init_checkpoint=settings.output_dir, input_file="TEXTS")
+
+
+def _has_learnt_little(scores: dict[str, Any]) -> bool:
+    recalls = [row["recall"] for row in scores.get("per_class", {}).values() if row["support"]]
+    return sum(map(bool, recalls)) < min(2, len(recalls))
+
+
+def _score_table(split: str, scores: dict[str, Any]) -> str:
+    heading = f"{split} ({scores['examples']:,} examples)"
+    if "per_class" not in scores:
+        metrics = (f"  {name:<26}{value:8.4f}" for name, value in scores.items() if isinstance(value, float))
+        return "\n".join([heading, *metrics])
+    support = sum(row["support"] for row in scores["per_class"].values())
+    rows = [*scores["per_class"].items(), ("micro", scores | {"support": support})]
+    lines = [f"{heading:<24}{'precision':>10}{'recall':>8}{'F1':>8}{'support':>9}"]
+    for name, row in rows:
+        precision, recall, f1 = (100 * row[metric] for metric in ("precision", "recall", "f1"))
+        lines.append(f"  {name:<22}{precision:10.1f}{recall:8.1f}{f1:8.1f}{row['support']:9,}")
+    totals = {"macro": scores["macro_f1"], "accuracy": scores.get("accuracy")}
+    lines += [f"  {name:<40}{100 * value:8.1f}" for name, value in totals.items() if value is not None]
+    return "\n".join(lines)

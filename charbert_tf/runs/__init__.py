@@ -1,1 +1,0 @@
-"""Whole jobs, from settings to a finished output_dir."""

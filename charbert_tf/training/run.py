@@ -1,0 +1,84 @@
+"""Sets the loop up from the settings that pre-training, fine-tuning and grafting share.
+
+No other module of this package reads settings.
+"""
+
+import logging
+import math
+from contextlib import AbstractContextManager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from charbert_tf.batching.batches import Layout
+from charbert_tf.errors import InputError
+from charbert_tf.settings.training import TrainingSettings
+from charbert_tf.training.checkpoints import TrainState
+from charbert_tf.training.devices import Hardware, find_hardware
+from charbert_tf.training.input_pipeline import InputPipeline
+from charbert_tf.training.loop import Loop, Recipe
+from charbert_tf.training.objective import Objective
+from charbert_tf.training.optimizers import AdamW
+from charbert_tf.training.run_folder import RunFolder, guarded
+from charbert_tf.training.train_step import TrainStep
+
+log = logging.getLogger(__name__)
+
+
+class TrainingRun:
+    def __init__(self, settings: TrainingSettings) -> None:
+        self._settings = settings
+        self.folder = RunFolder(Path(settings.output_dir))
+
+    @cached_property
+    def hardware(self) -> Hardware:
+        """Found on first use, which must come before any op has run."""
+        return find_hardware(self._settings.num_devices, self._settings.precision, self._settings.enable_xla)
+
+    def finished_results(self, data_sha256: str) -> dict[str, Any] | None:
+        return self.folder.finished_results(self._settings.deciding(), data_sha256)
+
+    def guarded(self) -> AbstractContextManager[None]:
+        return guarded(self.folder, self.hardware)
+
+    def building(self) -> AbstractContextManager[None]:
+        return self.hardware.building(self._settings.random_seed)
+
+    def optimizer(self, kind: type[AdamW], **options: Any) -> AdamW:
+        with self.hardware.strategy.scope():
+            return kind(decay_rate=self._settings.weight_decay, **options)
+
+    def train(self, objective: Objective, recipe: Recipe, data_sha256: str) -> TrainState:
+        """Trains to the end, from the latest checkpoint if there is one. Call it inside `guarded`."""
+        settings, hardware, total = self._settings, self.hardware, recipe.schedule.num_steps
+        batch_size, length = settings.train_batch_size, objective.max_seq_length
+        accumulation_steps = hardware.accumulation_steps(
+            batch_size, length, settings.micro_batch_size, settings.num_accumulation_steps
+        )
+        train_step = TrainStep(
+            objective, recipe.optimizer, hardware, accumulation_steps, settings.random_seed
+        )
+        loop = Loop(objective, recipe, train_step, hardware, self.folder)
+        state = loop.resume()
+        if not hardware.all_workers_have([state.step, settings.deciding(), data_sha256, accumulation_steps]):
+            raise InputError(
+                "the workers differ in their flags, data or checkpoint; they must share --output_dir"
+            )
+        resolved = {
+            "num_train_steps": total,
+            "max_seq_length": length,
+            "num_devices": hardware.replicas,
+            "num_accumulation_steps": accumulation_steps,
+            "precision": hardware.precision,
+            "enable_xla": hardware.xla,
+        }
+        if hardware.is_chief:
+            self.folder.begin(vars(settings), data_sha256, resolved)
+        log.info(
+            "%s: %s updates of %s examples on %s, in micro-batches of %d",
+            recipe.title, f"{total:,}", f"{batch_size:,}", hardware,
+            math.ceil(batch_size / (accumulation_steps * hardware.replicas)),
+        )  # fmt: skip
+        layout, steps = Layout(recipe.fast_path, length if hardware.xla else None), range(state.step, total)
+        loop.run(InputPipeline(objective, hardware.strategy, accumulation_steps, layout, steps), state)
+        return state
