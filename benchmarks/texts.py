@@ -1,4 +1,4 @@
-"""Makes each benchmark's workload from the real data. Words are counted by our tokenizer, for every system."""
+"""Makes each benchmark's workload from the real data. Our tokenizer counts the words for all systems."""
 
 import dataclasses
 import itertools

@@ -3,7 +3,6 @@
 import logging
 from typing import Any
 
-from data_prep.report import describe
 
 from charbert_tf.cli.messages import next_finetune, next_step
 from charbert_tf.finetuning.run import SMALL_MODEL_ADVICE, finetune
@@ -11,7 +10,7 @@ from charbert_tf.grafting.run import graft
 from charbert_tf.pretraining.run import pretrain
 from charbert_tf.settings.data import PrepareSettings
 from charbert_tf.settings.training import FinetuneSettings, GraftSettings, PretrainSettings
-from data_prep.prepare import prepare
+from data_prep.prepare import describe, prepare
 
 log = logging.getLogger(__name__)
 
