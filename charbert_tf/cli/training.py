@@ -3,7 +3,6 @@
 import logging
 from typing import Any
 
-
 from charbert_tf.cli.messages import next_finetune, next_step
 from charbert_tf.finetuning.run import SMALL_MODEL_ADVICE, finetune
 from charbert_tf.grafting.run import graft
