@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from charbert_tf.data.documents import Entity, Relation
 from charbert_tf.errors import InputError
 from charbert_tf.io.text import SURROGATE
 
@@ -19,7 +20,7 @@ class Answer:
 
 @dataclass(frozen=True)
 class Example:
-    """One of `label`, `score`, `tags` and `answers` is set. In an unlabelled test set, none is."""
+    """One of `label`, `score`, `tags`, `answers` and `relations` is set. None is, if it is unlabelled."""
 
     id: str
     text: str  # in question answering, the question; in tagging, the `words` joined by spaces
@@ -29,9 +30,13 @@ class Example:
     words: tuple[str, ...] | None = None  # as the user split them
     tags: tuple[str, ...] | None = None  # in IOB2, one for each word
     answers: tuple[Answer, ...] | None = None  # empty for a question that has no answer
+    entities: tuple[Entity, ...] | None = None  # in relation extraction, which are given
+    relations: tuple[Relation, ...] | None = None
 
     @property
     def is_labelled(self) -> bool:
+        if self.relations is not None:
+            return all(relation.label is not None for relation in self.relations)
         return (self.label, self.score, self.tags, self.answers) != (None, None, None, None)
 
 

@@ -28,6 +28,9 @@ class RelationScheme:
     markers: tuple[str, ...]  # for the earlier mention, the later one (if it differs), and two that overlap
     pair_id: re.Pattern[str]  # matches an example's id, and captures the name of its document
     entity_pairs: Callable[[Request], Iterable[tuple[int, int]]]  # the indices of entities to classify
+    # For one-pass models: each entity type that they know, with a pattern for the names that taggers give it.
+    entity_types: Mapping[str, re.Pattern[str]]
+    type_pair: tuple[str, str]  # the types of a relation's head and tail
     label_prefix: str = ""  # may be left out of a label; in lower case
     label_aliases: Mapping[str, str] = field(default_factory=dict)  # from lower case, without the prefix
 
@@ -40,6 +43,10 @@ class RelationScheme:
         key = _label_key(spelling, self.label_prefix)
         matches = (label for label in self.labels if _label_key(label, self.label_prefix) == key)
         return next(matches, self.label_aliases.get(key))
+
+    def find_type(self, name: str | None) -> str | None:
+        """The one of `entity_types` that is meant by a name such as `brand` or `GENE-Y`."""
+        return next((own for own, names in self.entity_types.items() if names.search(name or "")), None)
 
     def candidate_pairs(self, request: Request) -> list[tuple[int, int, str]]:
         """(index of one entity, index of the other, masked sentence) for each pair that could be related."""

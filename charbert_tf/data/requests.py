@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from charbert_tf.data.columns import WORD_NAMES, ColumnFlags, named_columns, position
+from charbert_tf.data.documents import Entity
 from charbert_tf.data.examples import Example, checked_id, checked_text
 from charbert_tf.data.formats import jsonl, table
 from charbert_tf.data.split_files import format_suffix
@@ -20,13 +21,6 @@ from charbert_tf.io.text import read_lines, read_stream_lines
 _USUAL_COLUMNS = ColumnFlags()
 
 _Lines = Iterator[tuple[int, str]]
-
-
-@dataclass(frozen=True)
-class Entity:
-    start: int  # in characters
-    end: int  # exclusive
-    type: str | None = None
 
 
 @dataclass(frozen=True)

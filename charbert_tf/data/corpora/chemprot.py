@@ -61,6 +61,8 @@ RELATIONS = RelationScheme(
     markers=("@CHEMICAL$", "@GENE$", "@CHEM-GENE$"),
     pair_id=re.compile(r"(.+)\.T\d+\.T\d+"),
     entity_pairs=_chemical_gene_pairs,
+    entity_types={"chemical": re.compile("chem|drug", re.I), "gene": re.compile("gene|prot", re.I)},
+    type_pair=("chemical", "gene"),
 )
 
 

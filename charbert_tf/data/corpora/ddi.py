@@ -47,6 +47,8 @@ RELATIONS = RelationScheme(
     markers=("@DRUG$", "@DRUG-DRUG$"),
     pair_id=re.compile(r"(.+)\.s\d+\.p\d+"),
     entity_pairs=_drug_pairs,
+    entity_types={"drug": re.compile(r"drug|brand|group|chem|medic", re.IGNORECASE)},
+    type_pair=("drug", "drug"),
     label_prefix="ddi",
     label_aliases={"advice": "DDI-advise"},
 )
