@@ -13,6 +13,10 @@ class Entity:
     concepts: tuple[str, ...] | None = None  # its ids in a vocabulary; a composite mention has several
     fragments: tuple[tuple[int, int], ...] | None = None  # (start, end) of each, only if it is discontinuous
 
+    def shifted(self, by: int) -> "Entity":
+        fragments = self.fragments and tuple((start + by, end + by) for start, end in self.fragments)
+        return Entity(self.start + by, self.end + by, self.type, self.concepts, fragments)
+
 
 @dataclass(frozen=True)
 class Relation:
@@ -31,3 +35,14 @@ class Document:
     entities: tuple[Entity, ...] = ()
     relations: tuple[Relation, ...] = ()
     place: str = ""  # "FILE, line N", for messages
+    # The (start, end) of the parts that the corpus itself marks. No sentence runs over a passage's edge.
+    passages: tuple[tuple[int, int], ...] | None = None  # such as a title and an abstract
+    sentences: tuple[tuple[int, int], ...] | None = None
+
+
+@dataclass(frozen=True)
+class DocumentSet:
+    """The documents of one split, as they were read."""
+
+    name: str  # of the file or folder
+    documents: list[Document]

@@ -33,6 +33,7 @@ class RelationScheme:
     type_pair: tuple[str, str]  # the types of a relation's head and tail
     label_prefix: str = ""  # may be left out of a label; in lower case
     label_aliases: Mapping[str, str] = field(default_factory=dict)  # from lower case, without the prefix
+    misses_relations: bool = False  # whether a gold relation may have no candidate pair
 
     @property
     def negative_label(self) -> str:
@@ -54,6 +55,18 @@ class RelationScheme:
         return [
             (one, other, self.mask(request.example.text, spans[one], spans[other]))
             for one, other in self.entity_pairs(request)
+        ]
+
+    def pair_examples(self, sentence: Example) -> list[Example]:
+        """One masked copy of a sentence for each of its candidate pairs, under the pair's official id."""
+        spans = [(entity.start, entity.end) for entity in sentence.entities or ()]
+        return [
+            Example(
+                pair.id or f"{sentence.id}.p{number}",
+                self.mask(sentence.text, spans[int(pair.head)], spans[int(pair.tail)]),
+                pair.label,
+            )
+            for number, pair in enumerate(sentence.relations or ())
         ]
 
     def mask(self, sentence: str, one: tuple[int, int], other: tuple[int, int]) -> str:

@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from charbert_tf.data.examples import Example, Splits
@@ -100,14 +100,7 @@ def hold_out(
 
     Whole documents are held out, except for examples whose text also occurs in a training document.
     """
-    # Ranking by a hash gives one split for every seed, platform and order of rows, so scores can be compared.
-    ranked = sorted(set(documents), key=lambda document: hashlib.sha256(document.encode()).digest())
-    if len(ranked) < 2:
-        raise InputError(
-            f"{name}: no dev set, and none can be held out because all training examples come from one "
-            "document; add a dev set or more documents"
-        )
-    held_out = set(ranked[: max(1, round(len(ranked) * DEV_SHARE))])
+    held_out = held_out_documents(documents, name)
     # Merging documents that share a text would not work: headings and stock phrases would merge them all.
     kept = {_texts(e) for e, document in zip(examples, documents, strict=True) if document not in held_out}
     train: list[Example] = []
@@ -119,7 +112,7 @@ def hold_out(
     log.info(
         "No dev set: holding out %d of %d training documents (%d of %d examples).",
         len(held_out),
-        len(ranked),
+        len(set(documents)),
         len(dev),
         len(examples),
     )
@@ -128,6 +121,23 @@ def hold_out(
             "Held-out examples kept for training, as a training document has the same text: %d.", repeats
         )
     return train, dev
+
+
+def held_out_documents(documents: Iterable[str], name: str, others: Iterable[str] = ()) -> set[str]:
+    """A fifth of `documents`, and about a fifth of `others`, which have no say in the choice of the first."""
+
+    # Ranking by a hash gives one split for every seed, platform and order of rows, so scores can be compared.
+    def rank(document: str) -> bytes:
+        return hashlib.sha256(document.encode()).digest()
+
+    ranked = sorted(set(documents), key=rank)
+    if len(ranked) < 2:
+        raise InputError(
+            f"{name}: no dev set, and none can be held out because all training examples come from one "
+            "document; add a dev set or more documents"
+        )
+    held_out = ranked[: max(1, round(len(ranked) * DEV_SHARE))]
+    return {*held_out, *(other for other in others if rank(other) <= rank(held_out[-1]))}
 
 
 def _texts(example: Example) -> tuple[str, str | None]:

@@ -2,7 +2,7 @@
 
 import bisect
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import sentencex
 
@@ -20,10 +20,21 @@ def sentence_spans(
     No boundary falls inside a span of `keep_whole`: the splitter can take the full stop in an entity such as
     `E. coli gyrase` for a sentence's end.
     """
+    return spans_between(text, sentence_ends(text, language), keep_whole)
+
+
+def sentence_ends(text: str, language: str) -> list[int]:
     cuts, end = [], 0
     for sentence in split_sentences(text, language):
         if (start := text.find(sentence, end)) >= 0:
             cuts.append(end := start + len(sentence))
+    return cuts
+
+
+def spans_between(
+    text: str, cuts: Sequence[int], keep_whole: Iterable[tuple[int, int]] = ()
+) -> list[tuple[int, int]]:
+    """`sentence_spans` for boundaries that are already known. `cuts` are in ascending order."""
     inside: set[int] = set()
     for start, end in keep_whole:
         inside.update(cuts[bisect.bisect_right(cuts, start) : bisect.bisect_left(cuts, end)])

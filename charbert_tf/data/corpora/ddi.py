@@ -3,21 +3,22 @@
 import itertools
 import logging
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from charbert_tf.data.examples import Example, Splits
-from charbert_tf.data.formats import row_suffixes
-from charbert_tf.data.relations import RelationScheme, read_relation_table, relation_splits
+from charbert_tf.data import pair_corpora
+from charbert_tf.data.document_splits import relation_documents
+from charbert_tf.data.documents import Document, DocumentSet
+from charbert_tf.data.examples import Splits
+from charbert_tf.data.formats import ddi_xml, row_suffixes
+from charbert_tf.data.relations import RelationScheme, read_relation_table
 from charbert_tf.data.requests import Request
 from charbert_tf.data.sample import SAMPLE_DIR
 from charbert_tf.data.split_files import SPLITS, DataFiles, data_path, find_files, flagged_files
-from charbert_tf.data.splits import RawSplit, SourcedExample
 from charbert_tf.errors import InputError
 from charbert_tf.io.archives import Member, files_on_disk, is_archive, members_of
 from charbert_tf.io.download import fetch
-from charbert_tf.io.xml_files import read_start_tags
 
 log = logging.getLogger(__name__)
 
@@ -30,12 +31,13 @@ _WHAT_TO_PASS = (
     f"pass --data_dir with {CORPUS_FILE}, its unpacked folder, a folder with BLUE's train.tsv, dev.tsv and "
     "test.tsv, or `sample` for the bundled toy data"
 )
+_CORPUS_TO_PASS = (
+    f"pass --data_dir with {CORPUS_FILE} or its unpacked folder, or leave it out to download the corpus"
+)
 
 _DOCUMENT_FILE = re.compile(r".+\.xml(\.gz|\.bz2|\.xz)?", re.IGNORECASE)
 _OTHER_TASK = "test for drugner task"  # has <pair> elements too, which are not part of the relation test set
 _SPLIT_OF_FOLDER = {"train": "train", "dev": "dev", "test": "test", "test for ddi extraction task": "test"}
-
-_SPAN = re.compile(r"\s*([0-9]{1,9})-([0-9]{1,9})\s*")
 
 
 def _drug_pairs(request: Request) -> Iterable[tuple[int, int]]:
@@ -43,9 +45,9 @@ def _drug_pairs(request: Request) -> Iterable[tuple[int, int]]:
 
 
 RELATIONS = RelationScheme(
-    labels=("DDI-advise", "DDI-effect", "DDI-int", "DDI-mechanism", "DDI-false"),
+    labels=("DDI-advise", "DDI-effect", "DDI-int", "DDI-mechanism", ddi_xml.NEGATIVE_LABEL),
     markers=("@DRUG$", "@DRUG-DRUG$"),
-    pair_id=re.compile(r"(.+)\.s\d+\.p\d+"),
+    pair_id=ddi_xml.PAIR_ID,
     entity_pairs=_drug_pairs,
     entity_types={"drug": re.compile(r"drug|brand|group|chem|medic", re.IGNORECASE)},
     type_pair=("drug", "drug"),
@@ -56,24 +58,60 @@ RELATIONS = RelationScheme(
 
 def read(files: DataFiles, labels: Sequence[str] | None = None) -> Splits:
     """Reads the corpus, packed or not, BLUE's tables or `sample`. By default, downloads the corpus."""
-    if files.data_dir == "sample":
+    is_sample = files.data_dir == "sample"
+    if is_sample:
         files = replace(files, data_dir=str(SAMPLE_DIR))
-    flagged, root = flagged_files(files), data_path(files)
-    paths = find_files(
-        files, lambda path: not is_archive(path) and path.suffix.lower() != ".xml", row_suffixes()
-    )
-    raw_splits = {}
+    flagged, root, paths = flagged_files(files), data_path(files), _tables(files)
+    corpus = {}
     if root is None and not ("train" in flagged or (flagged and labels is not None)):
         root = _download()
     # Look for the XML corpus unless --data_dir has a training table, or flags give all three splits.
-    if root is not None and ("train" not in paths or paths == flagged) and len(flagged) < len(SPLITS):
-        if raw_splits := _read_corpus(root):
+    has_tables = is_sample or ("train" in paths and paths != flagged) or len(flagged) == len(SPLITS)
+    if root is not None and not has_tables:
+        if corpus := read_corpus(root):
             paths = flagged
         elif not paths:
             raise InputError(f"{root}: found no DDI data here; {_WHAT_TO_PASS}")
-    for split, path in paths.items():
-        raw_splits[split] = read_relation_table(RELATIONS, path, files.columns, split)
-    return relation_splits(RELATIONS, raw_splits, labels)
+    tables = {
+        split: read_relation_table(RELATIONS, path, files.columns, split) for split, path in paths.items()
+    }
+    return pair_corpora.pair_splits(RELATIONS, corpus, tables, labels)
+
+
+def read_sentences(files: DataFiles, labels: Sequence[str] | None = None) -> Splits:
+    """An example for each sentence that has a pair, with its entities and all its pairs."""
+    return pair_corpora.sentence_splits(RELATIONS, _required_corpus(files), labels)
+
+
+def read_documents(files: DataFiles, labels: Sequence[str] | None = None) -> Splits:
+    """An example for each document, with its entities and its interactions."""
+    return relation_documents(_required_corpus(files), RELATIONS.labels, labels)
+
+
+def _tables(files: DataFiles) -> dict[str, Path]:
+    return find_files(
+        files, lambda path: not is_archive(path) and path.suffix.lower() != ".xml", row_suffixes()
+    )
+
+
+def _required_corpus(files: DataFiles) -> dict[str, DocumentSet]:
+    """The XML corpus, in which a flag may replace a split with a folder or an archive of documents."""
+    if files.data_dir == "sample":
+        files = replace(files, data_dir=str(SAMPLE_DIR))
+    flagged = {}
+    for split, path in flagged_files(files).items():
+        if not (path.is_dir() or is_archive(path) or _DOCUMENT_FILE.fullmatch(path.name)):
+            raise pair_corpora.masked_table(path, _CORPUS_TO_PASS)
+        if split not in (found := read_corpus(path, split)):
+            raise InputError(f"{path}: found no DDI documents of a {split} set here; check --{split}_file")
+        flagged[split] = found[split]
+    root = data_path(files) or (None if flagged else _download())
+    corpus = read_corpus(root) if root and len(flagged) < len(SPLITS) else {}
+    if not corpus and not flagged:
+        if tables := _tables(files):
+            raise pair_corpora.masked_table(next(iter(tables.values())), _CORPUS_TO_PASS)
+        raise InputError(f"{root}: found no DDI data here; {_CORPUS_TO_PASS}")
+    return pair_corpora.with_flagged(corpus, flagged)
 
 
 def _download() -> Path:
@@ -84,66 +122,68 @@ def _download() -> Path:
     return fetch(CORPUS_URL, CORPUS_FILE, sha256=CORPUS_SHA256, size=CORPUS_BYTES, cure=_WHAT_TO_PASS)
 
 
-def _read_corpus(root: Path) -> dict[str, RawSplit]:
-    """Empty if there is no corpus. `root` may be an archive, or a folder above or inside the corpus."""
+def read_corpus(root: Path, flag: str | None = None) -> dict[str, DocumentSet]:
+    """Empty if there is no corpus. `root` may be an archive, or a folder above or inside the corpus.
+
+    `flag` is the split whose flag named `root`. It takes all the documents, if they are of one split.
+    """
     is_document = _DOCUMENT_FILE.fullmatch
+    if flag and is_document(root.name) and not root.is_dir():
+        return _read_documents(root, [Member(root, Path(root.name))], flag)
     unpacked = [member for member in files_on_disk(root) if is_document(member.path.name)]
-    return _read_documents(root, unpacked) or _read_documents(root, members_of(root, is_document))
+    return _read_documents(root, unpacked, flag) or _read_documents(root, members_of(root, is_document), flag)
 
 
-def _read_documents(root: Path, members: list[Member]) -> dict[str, RawSplit]:
-    examples: dict[str, list[Example]] = {"train": [], "dev": [], "test": []}
-    file_of_pair: dict[str, str] = {}
-    splits_found = set()
-    outside_splits = []
-    other_task = 0
-    # If the root is a folder such as `Train/DrugBank`, the split is named by the root or by its parent.
-    root_folders = root.resolve().parts[-2:] if root.is_dir() else ()
-    for member in sorted(members, key=lambda member: member.inner.parts):
-        file, name = member.inner, str(member.path)
-        split = _split_of(file.parts[:-1]) or (_split_of(root_folders) if len(file.parts) <= 3 else None)
-        if split is None:
-            outside_splits.append(file)
-        other_task += split == _OTHER_TASK
-        if split is None or split == _OTHER_TASK:
-            continue
-        splits_found.add(split)
-        for example in _read_pairs(member.lines(), name, needs_labels=split != "test"):
-            if example.id in file_of_pair:
-                raise InputError(
-                    f"{name}: pair {example.id} is also in {file_of_pair[example.id]}; "
-                    "give a folder that holds one copy of the corpus"
-                )
-            file_of_pair[example.id] = name
-            examples[split].append(example)
+def _read_documents(root: Path, members: list[Member], flag: str | None) -> dict[str, DocumentSet]:
+    by_split = _by_split(root, members, flag)
+    documents: dict[str, list[Document]] = {split: [] for split in SPLITS if split in by_split}
+    file_of_pair: dict[str | None, str] = {}
+    for split, files in by_split.items():
+        for file in files:
+            document = ddi_xml.read_document(file, RELATIONS.find_label, needs_labels=split != "test")
+            for pair in document.relations:
+                if pair.id in file_of_pair:
+                    raise InputError(
+                        f"{file.path}: pair {pair.id} is also in {file_of_pair[pair.id]}; "
+                        "give a folder that holds one copy of the corpus"
+                    )
+                file_of_pair[pair.id] = document.place
+            documents[split].append(document)
 
-    if not splits_found:
-        return {}
-    if outside_splits:
-        log.warning(
-            "%s: XML files outside Train and Test left out: %d, first %s.",
-            root,
-            len(outside_splits),
-            outside_splits[0],
-        )
-    if other_task:
-        log.info("%s: documents of the DrugNER task left out: %d.", root, other_task)
-    for split in sorted(splits_found):
-        if not examples[split]:
+    for split in sorted(documents):
+        if not any(document.relations for document in documents[split]):
             raise InputError(f"{root}: the {split} documents have no <pair>; give the DDI extraction corpus")
-    if len({example.label is None for example in examples["test"]}) > 1:
-        unlabelled = next(example.id for example in examples["test"] if example.label is None)
+    test_pairs = [pair for document in documents.get("test", ()) for pair in document.relations]
+    if len({pair.label is None for pair in test_pairs}) > 1:
+        unlabelled = next(pair.id for pair in test_pairs if pair.label is None)
         raise InputError(
             f"{file_of_pair[unlabelled]}: pair {unlabelled} has no ddi attribute; "
             "label all test pairs or none"
         )
-    return {
-        split: RawSplit(
-            str(root), [SourcedExample(example, f"{root}, pair {example.id}") for example in found]
+    return {split: DocumentSet(str(root), found) for split, found in documents.items()}
+
+
+def _by_split(root: Path, members: list[Member], flag: str | None) -> dict[str, list[Member]]:
+    groups: dict[str | None, list[Member]] = {}
+    # If the root is a folder such as `Train/DrugBank`, the split is named by the root or by its parent.
+    root_folders = root.resolve().parts[-2:] if root.is_dir() else ()
+    for member in sorted(members, key=lambda member: member.inner.parts):
+        parts = member.inner.parts
+        split = _split_of(parts[:-1]) or (_split_of(root_folders) if len(parts) <= 3 else None)
+        groups.setdefault(split, []).append(member)
+    if flag and len(groups) == 1:
+        return {flag: next(iter(groups.values()))}
+    found = {split: files for split, files in groups.items() if split in SPLITS and flag in (None, split)}
+    if found and (outside := groups.get(None)):
+        log.warning(
+            "%s: XML files outside Train and Test left out: %d, first %s.",
+            root,
+            len(outside),
+            outside[0].inner,
         )
-        for split, found in examples.items()
-        if found
-    }
+    if found and _OTHER_TASK in groups:
+        log.info("%s: documents of the DrugNER task left out: %d.", root, len(groups[_OTHER_TASK]))
+    return found
 
 
 def _split_of(folders: tuple[str, ...]) -> str | None:
@@ -154,87 +194,3 @@ def _split_of(folders: tuple[str, ...]) -> str | None:
         if name in _SPLIT_OF_FOLDER:
             return _SPLIT_OF_FOLDER[name]
     return None
-
-
-@dataclass(frozen=True)
-class _Element:
-    tag: str
-    attributes: dict[str, str]
-    place: str  # "FILE, line N"
-
-    def required(self, attribute: str) -> str:
-        if attribute not in self.attributes:
-            raise InputError(f"{self.place}: <{self.tag}> has no {attribute} attribute; add it")
-        return self.attributes[attribute]
-
-
-def _read_pairs(lines: Iterable[tuple[int, str]], name: str, *, needs_labels: bool) -> Iterator[Example]:
-    sentence = ""
-    spans: dict[str, tuple[int, int]] = {}
-    for index, element in enumerate(_elements(lines, name)):
-        if index == 0 and element.tag != "document":
-            raise InputError(
-                f"{element.place}: starts with <{element.tag}> where a DDI corpus file has <document>; "
-                "move other XML files out of the folder"
-            )
-        if element.tag == "sentence":
-            sentence, spans = element.required("text"), {}
-        elif element.tag == "entity":
-            spans[element.required("id")] = _span(element, sentence)
-        elif element.tag == "pair":
-            text = RELATIONS.mask(sentence, _mention(element, "e1", spans), _mention(element, "e2", spans))
-            is_labelled = needs_labels or "ddi" in element.attributes
-            label = _label(element) if is_labelled else None
-            yield Example(element.required("id"), text, label)
-
-
-def _span(entity: _Element, sentence: str) -> tuple[int, int]:
-    """A mention in several pieces (`3-9;20-25`) runs from its first start to its last end, as in BLUE."""
-    offsets = entity.required("charOffset")
-    matches = [_SPAN.fullmatch(piece) for piece in offsets.split(";")]
-    pieces = [(int(match[1]), int(match[2]) + 1) for match in matches if match]
-    if len(pieces) < len(matches) or not all(start < end <= len(sentence) for start, end in pieces):
-        raise InputError(
-            f"{entity.place}: charOffset {offsets!r} is not a span of this {len(sentence)}-character "
-            "sentence; write START-END, counting from 0 with the end included"
-        )
-    start, end = min(start for start, _ in pieces), max(end for _, end in pieces)
-    found = sentence[start:end]
-    if len(pieces) == 1 and found.split() != entity.attributes.get("text", found).split():
-        raise InputError(
-            f"{entity.place}: charOffset {offsets!r} points at {found!r}, not at "
-            f"{entity.attributes['text']!r}; count from 0 with the end included"
-        )
-    return start, end
-
-
-def _mention(pair: _Element, attribute: str, spans: dict[str, tuple[int, int]]) -> tuple[int, int]:
-    entity_id = pair.required(attribute)
-    if entity_id not in spans:
-        raise InputError(
-            f"{pair.place}: {attribute}={entity_id!r} is no earlier entity of this sentence; fix the id"
-        )
-    return spans[entity_id]
-
-
-def _label(pair: _Element) -> str:
-    interacts = pair.required("ddi").strip().casefold()
-    if interacts == "false":
-        return RELATIONS.negative_label
-    if interacts != "true":
-        raise InputError(f"{pair.place}: ddi={pair.attributes['ddi']!r}; write true or false")
-    if "type" not in pair.attributes:
-        # The corpus has one such pair, which its brat release labels `int`: an interaction, with no detail.
-        log.info("Pair %s is an interaction with no type: reading it as DDI-int.", pair.required("id"))
-        return "DDI-int"
-    label = RELATIONS.find_label(pair.attributes["type"])
-    if label is None or label == RELATIONS.negative_label:
-        raise InputError(
-            f"{pair.place}: unknown type {pair.attributes['type']!r}; use advise, effect, int or mechanism"
-        )
-    return label
-
-
-def _elements(lines: Iterable[tuple[int, str]], name: str) -> list[_Element]:
-    """The start tags in order."""
-    return [_Element(*tag) for tag in read_start_tags(lines, name)]
