@@ -38,7 +38,7 @@ def read_requests(name: str, input_format: str, columns: ColumnFlags, pairs: boo
     name = "standard input" if is_piped else name
     lines = read_stream_lines(sys.stdin.buffer, name) if is_piped else read_lines(Path(name))
     if input_format == "auto":
-        input_format, lines = _detect_format(name, lines, may_wait=not is_piped)
+        input_format, lines = detect_format(name, lines, may_wait=not is_piped)
 
     if input_format == "table":
         yield from _table_requests(lines, name, columns, pairs)
@@ -157,7 +157,7 @@ def _offset(value: Any, what: str, place: str) -> int:
     return int(value)
 
 
-def _detect_format(name: str, lines: _Lines, may_wait: bool) -> tuple[str, _Lines]:
+def detect_format(name: str, lines: _Lines, may_wait: bool) -> tuple[str, _Lines]:
     """Also returns the lines, with those read here put back. A pipe is judged by its very first line."""
     if format_suffix(name) in jsonl.SUFFIXES:
         return "jsonl", lines

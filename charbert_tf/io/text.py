@@ -43,27 +43,30 @@ _UTF8_SEQUENCE = re.compile(
 )
 
 
-def read_lines(path: Path) -> Iterator[tuple[int, str]]:
-    """Streams (line number from 1, line without its ending). Only LF, CRLF and CR end a line."""
+def read_lines(path: Path, keep_ends: bool = False) -> Iterator[tuple[int, str]]:
+    """Streams (line number from 1, line without its ending). Only LF, CRLF and CR end a line.
+
+    With `keep_ends`, the lines add up to exactly the file's characters, less a byte-order mark at its start.
+    """
     with streams.open_file(path) as stream:
-        yield from read_stream_lines(stream, str(path))
+        yield from read_stream_lines(stream, str(path), keep_ends)
 
 
-def read_stream_lines(stream: IO[bytes], name: str) -> Iterator[tuple[int, str]]:
+def read_stream_lines(stream: IO[bytes], name: str, keep_ends: bool = False) -> Iterator[tuple[int, str]]:
     """`read_lines` for an open stream, which need not be seekable and stays open. Messages call it `name`."""
     with streams.explaining_damage(name):
-        yield from decode_lines(streams.decompress(stream), name)
+        yield from decode_lines(streams.decompress(stream), name, keep_ends)
 
 
-def decode_lines(stream: IO[bytes], name: str) -> Iterator[tuple[int, str]]:
+def decode_lines(stream: IO[bytes], name: str, keep_ends: bool = False) -> Iterator[tuple[int, str]]:
     """`read_stream_lines` for a stream that is already decompressed."""
     with streams.explaining_damage(name):
         head, content = streams.peek(stream)
         encoding = _detect_encoding(head, name)
         if encoding in _WIDE_ENCODINGS:
-            yield from _refusing_surrogates(_split_lines(content, name, encoding), name, encoding)
+            yield from _refusing_surrogates(_split_lines(content, name, encoding, keep_ends), name, encoding)
         else:
-            lines = _split_lines(content, name, "utf-8")
+            lines = _split_lines(content, name, "utf-8", keep_ends)
             yield from _utf8_or_windows_1252(lines, name, is_utf8=head.startswith(codecs.BOM_UTF8))
 
 
@@ -90,22 +93,22 @@ def _encoding_of(block: bytes) -> str | None:
     return chardet.detect(block, include_encodings=_ENCODINGS, compat_names=False)["encoding"]
 
 
-def _split_lines(content: IO[bytes], name: str, encoding: str) -> Iterator[tuple[int, str]]:
+def _split_lines(content: IO[bytes], name: str, encoding: str, keep_ends: bool) -> Iterator[tuple[int, str]]:
     # Bad bytes become surrogates, because a strict decoder fails a block at a time and cannot name the line.
     errors = "surrogateescape" if encoding == "utf-8" else "surrogatepass"
-    text = io.TextIOWrapper(content, encoding=encoding, errors=errors, newline=None)
+    text = io.TextIOWrapper(content, encoding=encoding, errors=errors, newline="" if keep_ends else None)
     number = 0
     try:
         while line := text.readline(MAX_LINE_CHARACTERS + 1):
             number += 1
-            line = line.removesuffix("\n")
+            line = line if keep_ends else line.removesuffix("\n")
             if len(line) > MAX_LINE_CHARACTERS:
                 raise InputError(
                     f"{name}, line {number}: longer than the limit of {MAX_LINE_CHARACTERS:,} characters; "
                     "break it into lines"
                 )
             # Files joined with `cat` keep each part's byte-order mark, so any line may start with one.
-            yield number, line.removeprefix("\ufeff")
+            yield number, line if keep_ends and number > 1 else line.removeprefix("\ufeff")
     except UnicodeDecodeError:
         raise _undecodable(name, number + 1, encoding) from None
 

@@ -1,5 +1,6 @@
 """Streams XML with defusedxml, which neither fetches a DTD nor expands an entity. Errors name the line."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any, Generic, NamedTuple, TypeVar
 from xml.etree.ElementTree import Element, TreeBuilder
@@ -11,6 +12,10 @@ MAX_NESTING = 200
 MAX_RECORD_BYTES = 64_000_000
 
 _BLOCK_CHARACTERS = 1 << 16
+_MARKUP_START = re.compile(
+    r"<\?xml|<!doctype|<(html|doc|mediawiki|article|[\w-]+Set)[\s>]|<\w+[^<>]*>\Z", re.IGNORECASE
+)
+_FIRST_TAG = re.compile(r"(?:<!--.*?-->|[^<]|<[?!])*+<([\w:.-]+)", re.DOTALL)
 
 T = TypeVar("T")
 
@@ -19,6 +24,16 @@ class StartTag(NamedTuple):
     tag: str
     attributes: dict[str, str]
     place: str  # "FILE, line N"
+
+
+def starts_markup(line: str) -> bool:
+    """Whether a file whose first line is this one, stripped, looks like XML or HTML."""
+    return bool(_MARKUP_START.match(line))
+
+
+def root_tag(head: Iterable[str]) -> str:
+    """The first tag in a file's first lines. Empty if there is none."""
+    return match[1] if (match := _FIRST_TAG.match("\n".join(head))) else ""
 
 
 def read_start_tags(lines: Iterable[tuple[int, str]], name: str) -> Iterator[StartTag]:

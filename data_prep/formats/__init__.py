@@ -6,7 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from charbert_tf.data.formats.articles import JATS_ROOT_TAGS, PUBMED_ROOT_TAGS
 from charbert_tf.errors import InputError
+from charbert_tf.io.xml_files import root_tag, starts_markup
 from charbert_tf.text.sentences import split_sentences
 from data_prep.formats import articles, plain, records, wikipedia
 from data_prep.formats.base import CorpusFile, RawDocument
@@ -26,18 +28,14 @@ CORPUS_FORMATS = {
     "table": CorpusFormat(records.read_table),
     "wikiextractor": CorpusFormat(wikipedia.read_extracted, ("doc",)),
     "mediawiki": CorpusFormat(wikipedia.read_dump, ("mediawiki",)),
-    "pubmed": CorpusFormat(articles.read_pubmed, ("PubmedArticleSet", "PubmedArticle")),
-    "jats": CorpusFormat(articles.read_jats, ("article", "pmc-articleset")),
+    "pubmed": CorpusFormat(articles.read_pubmed, PUBMED_ROOT_TAGS),
+    "jats": CorpusFormat(articles.read_jats, JATS_ROOT_TAGS),
 }
 
 MAX_SENTENCE_CHARACTERS = 1000  # a longer line is taken to be a paragraph
 
 _OPENWEBTEXT_NAME = re.compile(r"\d+-[0-9a-f]{32}\.txt")
 _JSON_START = re.compile(r'\{\s*("|\}|\Z)|\[\s*(\{|\Z)')
-_MARKUP_START = re.compile(
-    r"<\?xml|<!doctype|<(html|doc|mediawiki|article|[\w-]+Set)[\s>]|<\w+[^<>]*>\Z", re.IGNORECASE
-)
-_FIRST_TAG = re.compile(r"(?:<!--.*?-->|[^<]|<[?!])*+<([\w:.-]+)", re.DOTALL)
 _FORMAT_OF_TAG = {tag: name for name, entry in CORPUS_FORMATS.items() for tag in entry.root_tags}
 _TABLE_HEADER = re.compile(r'"?[A-Za-z_]\w*"?([,;\t])"?[A-Za-z_]\w*"?(\1"?[A-Za-z_]\w*"?)*')
 
@@ -51,8 +49,8 @@ def detect_format(path: Path, head: Sequence[str], language: str) -> str:
         return "jsonl"
     if suffix in (".csv", ".tsv") or _TABLE_HEADER.fullmatch(head[0]):
         return "table"
-    if suffix in (".xml", ".nxml", ".html", ".htm") or _MARKUP_START.match(head[0]):
-        if (tag := _root_tag(head)) in _FORMAT_OF_TAG:
+    if suffix in (".xml", ".nxml", ".html", ".htm") or starts_markup(head[0]):
+        if (tag := root_tag(head)) in _FORMAT_OF_TAG:
             return _FORMAT_OF_TAG[tag]
         raise InputError(
             f"{path}: this looks like XML or HTML, but not PubMed's, PMC's or MediaWiki's; convert it to "
@@ -65,7 +63,7 @@ def detect_format(path: Path, head: Sequence[str], language: str) -> str:
 
 def check_root_tag(path: Path, head: Sequence[str], input_format: str) -> None:
     """For a file in which the reader found no record: raises an error if it is another kind of XML."""
-    expected, tag = CORPUS_FORMATS[input_format].root_tags, _root_tag(head)
+    expected, tag = CORPUS_FORMATS[input_format].root_tags, root_tag(head)
     if expected and tag and tag not in expected:
         other = _FORMAT_OF_TAG.get(tag)
         advice = f"pass --input_format={other}" if other else "convert it to JSONL with a `text` field"
@@ -73,11 +71,6 @@ def check_root_tag(path: Path, head: Sequence[str], input_format: str) -> None:
             f"{path}: this XML starts with <{tag}>, but --input_format={input_format} expects "
             f"<{expected[0]}>; {advice}"
         )
-
-
-def _root_tag(head: Sequence[str]) -> str:
-    """Empty if there is none."""
-    return match[1] if (match := _FIRST_TAG.match("\n".join(head))) else ""
 
 
 def _has_one_sentence_per_line(head: Sequence[str], language: str) -> bool:

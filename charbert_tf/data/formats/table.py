@@ -1,5 +1,6 @@
 """Tab-, comma- and semicolon-separated tables, with or without a header."""
 
+import itertools
 import logging
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -18,7 +19,7 @@ from charbert_tf.data.columns import (
 )
 from charbert_tf.data.formats.records import Record, RowFile
 from charbert_tf.errors import InputError
-from charbert_tf.io.tables import Table, parse_table
+from charbert_tf.io.tables import Row, Table, parse_table, stream_table
 
 log = logging.getLogger(__name__)
 
@@ -46,8 +47,25 @@ def read_records(file: RowFile) -> Iterator[Record]:
 
 def read_table(lines: Iterable[tuple[int, str]], name: str, flags: ColumnFlags) -> Table:
     """Parses a table, recognising its header by the usual column names and those that flags give."""
-    names = USUAL_NAMES + tuple(flag for flag in flags if flag and not flag.isdecimal())
-    table = parse_table(lines, name, names)
+    names = _header_names(flags)
+    return _with_header(parse_table(lines, name, names), name, names)
+
+
+def sample_table(
+    lines: Iterable[tuple[int, str]], name: str, flags: ColumnFlags, more_names: tuple[str, ...]
+) -> tuple[Table, Iterator[Row]]:
+    """`read_table` for a table of any size: its header and first rows, and then a stream of all its rows."""
+    names = _header_names(flags) + more_names
+    header, rest = stream_table(lines, name, names)
+    sample = _with_header(Table(header, list(itertools.islice(rest, _SAMPLE_ROWS))), name, names)
+    return sample, itertools.chain(sample.rows, rest)
+
+
+def _header_names(flags: ColumnFlags) -> tuple[str, ...]:
+    return USUAL_NAMES + tuple(flag for flag in flags if flag and not flag.isdecimal())
+
+
+def _with_header(table: Table, name: str, names: tuple[str, ...]) -> Table:
     if table.header is None and table.rows:
         # One usual name is enough for a header, unless it recurs in its column, as a label would.
         first, *others = table.rows
@@ -68,12 +86,14 @@ def find_columns(table: Table, name: str, flags: ColumnFlags, label: LabelColumn
             raise InputError(
                 f"{name}: no `text` column among {', '.join(table.header)}; name it with --text_column"
             )
-    titles = table.header or [""] * len(table.rows[0].cells)
-    if unread := [
-        title or f"number {at + 1}" for at, title in enumerate(titles) if at not in astuple(columns)
-    ]:
-        log.info("%s: columns not read: %s.", name, ", ".join(unread))
+    report_unread(table, name, astuple(columns))
     return columns
+
+
+def report_unread(table: Table, name: str, read: Sequence[int | None]) -> None:
+    titles = table.header or [""] * len(table.rows[0].cells)
+    if unread := [title or f"number {at + 1}" for at, title in enumerate(titles) if at not in read]:
+        log.info("%s: columns not read: %s.", name, ", ".join(unread))
 
 
 def _column_samples(table: Table) -> dict[int, Sequence[str]]:
