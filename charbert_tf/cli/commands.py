@@ -11,7 +11,7 @@ from charbert_tf.settings.inference import (
     EmbedSettings,
     ExportSettings,
     FillMaskSettings,
-    StreamSettings,
+    PredictSettings,
 )
 from charbert_tf.settings.study import ReportSettings, StudySettings, VocabularySettings
 from charbert_tf.settings.training import FinetuneSettings, GraftSettings, PretrainSettings
@@ -57,8 +57,8 @@ COMMANDS = {
     ),
     "predict": Command(
         "inference:run_predict",
-        StreamSettings,
-        "Apply a fine-tuned model to texts.",
+        PredictSettings,
+        "Apply a fine-tuned model to texts, or find the relations in raw text.",
         "echo '@DRUG$ raises the level of @DRUG$.' | charbert predict --init_checkpoint=ddi",
     ),
     "embed": Command(

@@ -17,7 +17,7 @@ from charbert_tf.settings.base import REQUIRED, Settings
 
 S = TypeVar("S", bound=Settings)
 
-_PATH_FLAGS = ("_dir", "_file", "_checkpoint", "model")  # by how their names end
+_PATH_FLAGS = ("_dir", "_file", "_checkpoint", "model", "tagger")  # by how their names end
 _DEFINERS: dict[Any, Any] = {
     str: flags.DEFINE_string,
     int: flags.DEFINE_integer,

@@ -1,6 +1,8 @@
 """What a tagger and a relation model found in a document, and its forms as a JSON line and as table rows."""
 
+from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from charbert_tf.data.documents import Document
@@ -20,6 +22,20 @@ class Extracted(NamedTuple):
     entities: list[dict[str, Any]]  # type, text, start, end, probability; in order of start
     relations: list[dict[str, Any]]  # positives: entities ([head index, tail index]), label, probabilities
     evidence: list[tuple[int, int]]  # for each relation, the span of the sentences that hold its two mentions
+
+
+@dataclass
+class Totals:
+    documents: int = 0
+    documents_with_relations: int = 0
+    entities: Counter[str] = field(default_factory=Counter)  # by type
+    relations: Counter[str] = field(default_factory=Counter)  # by label
+
+    def add(self, extracted: Extracted) -> None:
+        self.documents += 1
+        self.documents_with_relations += bool(extracted.relations)
+        self.entities.update(entity["type"] for entity in extracted.entities)
+        self.relations.update(relation["label"] for relation in extracted.relations)
 
 
 def probability_of(relation: dict[str, Any]) -> float:

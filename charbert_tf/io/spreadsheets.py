@@ -3,7 +3,7 @@
 import csv
 import io
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,16 +11,19 @@ from charbert_tf.errors import InputError
 
 SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _FORMULA_STARTS = ("=", "+", "-", "@")
+_BYTE_ORDER_MARK = "\ufeff"  # Excel needs it to recognise UTF-8
 
 
-def table_lines(rows: Iterable[dict[str, Any]], path: Path) -> Iterator[str]:
-    """A header and a line for each row. Excel needs the leading byte-order mark to recognise UTF-8."""
-    header = None
+def table_lines(rows: Iterable[dict[str, Any]], path: Path, columns: Sequence[str] = ()) -> Iterator[str]:
+    """A header and a line for each row. Given its `columns`, a table without rows still has the header."""
+    header = list(columns)
+    if header:
+        yield _BYTE_ORDER_MARK + _line(header, path)
     for row in rows:
         cells = _cells(row)
-        if header is None:
+        if not header:
             header = list(cells)
-            yield "\ufeff" + _line(header, path)
+            yield _BYTE_ORDER_MARK + _line(header, path)
         if list(cells) != header:
             raise InputError(f"{path}: the result for {row['id']} has other columns; write to a .jsonl file")
         yield _line(cells.values(), path)

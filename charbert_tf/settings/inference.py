@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
+from charbert_tf.data.raw_documents import DOCUMENT_FORMATS
 from charbert_tf.errors import InputError
+from charbert_tf.io.pages import PAGE_SUFFIXES
 from charbert_tf.io.spreadsheets import SEPARATORS
 from charbert_tf.settings.base import REQUIRED, Settings, setting
 from charbert_tf.settings.data import ColumnSettings
@@ -60,6 +62,46 @@ class StreamSettings(ColumnSettings, ModelSettings):
         choices=("auto", "text", "words", "jsonl", "table"),
     )
     batch_size: int = setting(32, "Texts read at once.", at_least=1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PredictSettings(StreamSettings):
+    tagger: str | None = setting(
+        None,
+        "A model fine-tuned with --task=ner. It finds the entities in raw text, and --init_checkpoint "
+        "then finds the relations between them.",
+    )
+    input_file: str = setting(
+        "-", "The texts; - is standard input. With --tagger, it may be a folder of documents."
+    )
+    output_file: str = setting(
+        "-",
+        "A .csv or .tsv file, or else JSONL; - is standard output. With --tagger, a table has a row for "
+        "each relation, and an .html file is a page that marks the relations in the text.",
+    )
+    input_format: str = setting(
+        "auto",
+        "text: one per line, with a tab between the two of a pair. words: a line of pre-tokenised "
+        "words (not with --tagger). jsonl: an object per line. table: TSV or CSV. Only with --tagger: "
+        "document: a whole file is one text. pubmed: PubMed's XML or MEDLINE format. jats: PMC's XML. "
+        "auto detects it from the file's name and first line.",
+        choices=("auto", "text", "words", "jsonl", "table", *DOCUMENT_FORMATS),
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.tagger:
+            return
+        if self.input_format in DOCUMENT_FORMATS:
+            raise InputError(
+                f"--input_format={self.input_format} is for finding relations in raw text; "
+                "add --tagger, or use text, words, jsonl or table"
+            )
+        if Path(self.output_file).suffix.lower() in PAGE_SUFFIXES:
+            raise InputError(
+                f"--output_file={self.output_file}: a page shows the relations found in raw text; "
+                "add --tagger, or write to a .csv, .tsv or .jsonl file"
+            )
 
 
 @dataclass(frozen=True, kw_only=True)

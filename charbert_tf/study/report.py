@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import jinja2
-
+from charbert_tf.io.pages import page_environment
 from charbert_tf.io.writing import write_json, write_text
 from charbert_tf.study import plots
 from charbert_tf.study.folder import read_outcomes
@@ -58,13 +57,7 @@ def _figures(report: dict[str, Any]) -> dict[str, str]:
 
 
 def _page(report: dict[str, Any], figures: dict[str, str]) -> str:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__ or "", "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    environment = page_environment(__package__ or "")
     environment.filters["metric_name"] = plots.metric_name
     environment.filters["points"] = lambda share: f"{100 * share:.1f}"
     images = {name: base64.b64encode(svg.encode()).decode() for name, svg in figures.items()}
