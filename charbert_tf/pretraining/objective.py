@@ -208,7 +208,7 @@ class CandidateSampler:
         points = tf.range(self._count, dtype=tf.float64) + tf.random.stateless_uniform(
             [], seed, dtype=tf.float64
         )
-        ids = tf.searchsorted(np.cumsum(self._probabilities)[:-1], points, side="correct")
+        ids = tf.searchsorted(np.cumsum(self._probabilities)[:-1], points, side="right")
         return ids, tf.gather(np.log(self._probabilities).astype(np.float32), ids)
 
 

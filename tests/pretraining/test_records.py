@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from charbert_tf.batching import shards as shard_reading
 from charbert_tf.errors import InputError
 from charbert_tf.pretraining.records import open_prepared, read_shard, shuffled_batches
 
@@ -41,7 +40,7 @@ def test_joining_late_opens_no_shard_that_was_used_up(monkeypatch):
         opened.append(path.name)
         return np.array([f"{path.name}/{number}" for number in range(count)], object)
 
-    monkeypatch.setattr(shard_reading, "read_shard", read)
+    monkeypatch.setattr("charbert_tf.pretraining.records.read_shard", read)
     shards = {str(number): 10 for number in range(480)}
     earlier = np.concatenate(list(itertools.islice(shuffled_batches(Path(), shards, 8, 1, 0), 400)))
     used_up = {name for name, count in Counter(r.split("/")[0] for r in earlier).items() if count == 10}

@@ -38,7 +38,7 @@ def test_a_tiny_model_with_its_heads(samples, torch_outputs, name):
         if name == "bert"
         else character_ids(tf.constant(expected["words"]))
     )
-    logits = network({"input_ids": ids[None], "target_reads": tf.range(len(ids))})
+    logits = network({"input_ids": ids[None], "masked_indices": tf.range(len(ids))})
     for head in ("masked_lm", "next_sentence"):
         np.testing.assert_allclose(logits[head], expected[head], rtol=0, atol=1e-5)
 
