@@ -1,5 +1,5 @@
 #!/bin/bash
-# Both phases on the paper's 16 V100s. NOT RUN: it has met neither Slurm nor a GPU.
+# Both phases on the paper's 16 V100s. NOT RUN: it has not been tested on Slurm or on a GPU.
 #
 #   sbatch configs/pretrain.slurm RECORDS OUTPUT_DIR [INIT_CHECKPOINT]
 #
@@ -17,7 +17,7 @@
 set -euo pipefail
 records=$1 output=$2 start=${3:-}
 
-# The signal above makes the tasks save and exit. Slurm must not kill the rest when the first has done so.
+# The signal above makes the tasks save and exit. Slurm must not kill the rest when the first one exits.
 pretrain() { srun --kill-on-bad-exit=0 --wait=300 charbert pretrain "$@"; }
 
 pretrain --flagfile=configs/phase1.flags --input_file="$records/128" --output_dir="$output/phase1" \
