@@ -1,4 +1,4 @@
-"""How much multiplying a batch needs, and how fast this machine multiplies."""
+"""Counts the floating-point operations of a batch, and measures this machine's matrix product rate."""
 
 import math
 from typing import Any
@@ -14,10 +14,10 @@ _MATMULS_PER_TRIAL = 4
 
 
 def training_operations(network: keras.Layer, inputs: dict[str, Any]) -> float:
-    """Of a character model's matrix products and convolutions, padding included."""
+    """The operations in a character model's matrix products and convolutions, padding included."""
     config = network.backbone.config
     hidden, features = config.hidden_size, sum(count for _, count in config.cnn_filters)
-    rows, width, *spelling = inputs["input_ids"].shape  # only the plain path spells each position
+    rows, width, *spelling = inputs["input_ids"].shape  # only the plain path runs the CNN per position
     groups = [(rows * width, *spelling)] if spelling else [group.shape for group in inputs["word_table"]]
     products = 0
     for words, characters in groups:
@@ -38,7 +38,7 @@ def training_operations(network: keras.Layer, inputs: dict[str, Any]) -> float:
 
 
 def matmul_rate(precision: str) -> float:
-    """Operations a second, at best: a slow trial would flatter us."""
+    """Operations per second in the fastest trial: a slow one would overstate our efficiency."""
     rows, inner, columns = _MATMUL_SHAPE
     left, right = (tf.cast(tf.random.normal(shape), precision) for shape in ((rows, inner), (inner, columns)))
 

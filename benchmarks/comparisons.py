@@ -54,7 +54,7 @@ def predict(settings: BenchmarkSettings, scratch: Path) -> Ratios:
         exported = f"{baseline}_export" if baseline == "wordpiece" else baseline
         routes = _ratio(f"predict_vs_{baseline}", timings, "ours", baseline)
         routes |= _ratio(f"export_vs_{baseline}", timings, "ours_export", exported)
-        if routes:  # the headline is the worse of our two routes
+        if routes:  # report the worse of `predict` and the export
             ratios |= {f"vs_{baseline}": min(routes.values()), **routes}
     return ratios
 
@@ -85,7 +85,7 @@ def _training_ratios(timings: dict[str, Timing]) -> Ratios:
     if ours := timings.get("ours"):
         ratios["share_of_matmul_rate"] = ours.metrics["GFLOP/s"] / ours.metrics["matmul GFLOP/s"]
         if plain := timings.get("plain"):
-            # What vs_plain would be if both did nothing but multiply, at one rate.
+            # What vs_plain would be if both spent all their time on matrix products, at the same rate.
             ratios["arithmetic_vs_plain"] = plain.metrics["GFLOP a word"] / ours.metrics["GFLOP a word"]
             ratios["memory_vs_plain"] = plain.memory / ours.memory
     return ratios

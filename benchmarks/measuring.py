@@ -61,9 +61,9 @@ def pretraining_timing(
     trials: int,
     update_seconds: float | None = None,
 ) -> Timing:
-    """`micro_batch` takes a trial's number and gives its words. Each is charged its share of an update.
+    """`micro_batch` takes a trial's number and returns its word count. Each pays a share of an update.
 
-    An update takes as long at any shape of batch, so it is not timed again if `update_seconds` is known.
+    An update's time does not depend on the batch, so it is not timed again if `update_seconds` is known.
     """
     micro_batch(0)
     if update_seconds is None:
@@ -83,7 +83,7 @@ def pretraining_timing(
 
 
 def time_predictions(predict: Callable[[list[str]], Any], workload: DdiWorkload) -> Timing:
-    """The warm-up is a few sentences, so the trials begin with a cache that is all but empty."""
+    """The warm-up is a few sentences, so the trials begin with a cache that is almost empty."""
     timing = time_trials(predict, workload.texts, workload.words)
     predict(workload.texts[0][:1])
     timing.metrics["one sentence ms"] = 1000 * statistics.median(

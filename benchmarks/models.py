@@ -1,4 +1,4 @@
-"""Our systems' models. Their weights are random, which takes the same arithmetic."""
+"""Our systems' models. Their weights are random, which does not affect their speed."""
 
 import dataclasses
 

@@ -1,4 +1,4 @@
-"""Times our own two routes from raw text to labels."""
+"""Times `predict` and the export, from raw text to labels."""
 
 import dataclasses
 from pathlib import Path

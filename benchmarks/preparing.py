@@ -10,7 +10,7 @@ from data_prep.prepare import prepare
 
 
 def prepare_corpus(settings: BenchmarkSettings, scratch: Path, words: int) -> Timing:
-    corpora = [SAMPLE_DIR / "corpus.txt"] + [settings.corpus] * settings.repeats  # the toy warms up
+    corpora = [SAMPLE_DIR / "corpus.txt"] + [settings.corpus] * settings.repeats  # warm up on the sample
     runs = [
         PrepareSettings(input_file=(str(corpus),), output_dir=str(scratch / str(trial)), num_workers=1)
         for trial, corpus in enumerate(corpora)

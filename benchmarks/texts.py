@@ -81,7 +81,7 @@ def for_pretraining(
 
 
 def for_finetuning(settings: BenchmarkSettings) -> DdiWorkload:
-    """Each text is cut to what we read of it by default, and then every system reads all of it."""
+    """Texts are truncated beforehand to our default length, so every system reads the same words."""
     data, tokenizer, task = _read_ddi(settings), WordTokenizer(lower_case=True), TASKS["ddi"]
     markers = tokenizer(tf.constant(task.markers)).to_list()
 

@@ -97,7 +97,7 @@ def finetune(workload: DdiWorkload, system: str) -> Timing:
 
 
 class _InOrder(FineTuningObjective):
-    """The examples are shuffled already, and alike for every system."""
+    """The examples are shuffled already, and the same for every system."""
 
     def draw(self, first_step: int) -> Iterator[np.ndarray]:
         return iter(np.arange(self._copy_sizes[0]).reshape(self.steps_per_epoch, -1))
@@ -116,7 +116,7 @@ def _iterator(objective: Objective, hardware: Hardware, system: str, trials: int
 
 
 def _input_seconds(iterator: Any) -> float:
-    """What the input pipeline alone takes for a micro-batch, with its first reading of shards."""
+    """The input pipeline's own time per micro-batch, including its first read of the shards."""
     return seconds(list, iterator) / _BATCHES_FED
 
 

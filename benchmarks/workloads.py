@@ -1,4 +1,4 @@
-"""The input that every system of a benchmark gets. Plain data, so that PyTorch's need no TensorFlow."""
+"""The input that every system of a benchmark gets. Plain data, so the PyTorch ones need no TensorFlow."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,7 +14,7 @@ class Workload:
 
 @dataclass(frozen=True)
 class PretrainingWorkload(Workload):
-    """Each kind of model reads the corpus in full rows of its own tokens, and is credited with words."""
+    """Each kind of model reads the corpus in full rows of its own tokens, but its speed is in words."""
 
     records: Path  # holds the records "ours" and "wordpiece"
     examples: int

@@ -1,4 +1,4 @@
-"""The way from raw text through a network, which every model that is served shares."""
+"""The base class of every served model: tokenises raw text and runs it through a network."""
 
 import abc
 import copy

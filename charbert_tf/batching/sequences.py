@@ -73,7 +73,7 @@ def _keep_first(tokens: tf.RaggedTensor, counts: tf.Tensor) -> tf.RaggedTensor:
 def truncate(
     tokens: tf.RaggedTensor, max_tokens: int, markers: Sequence[Sequence[bytes]] = ()
 ) -> tf.RaggedTensor:
-    """Keeps `max_tokens` tokens of each text: those nearest to its `markers`, or with none the first.
+    """Keeps `max_tokens` tokens of each text: those nearest to its `markers`, or else the first ones.
 
     A marker is a sequence of tokens. The text between the markers is kept whole if it fits.
     """

@@ -19,7 +19,7 @@ from charbert_tf.text.misspellings import misspell
 from charbert_tf.training.objective import Batch, Metrics
 
 _SHORTEST_MISSPELT = 3  # a typo in a shorter word leaves too little of it
-_FREQUENCY_POWER = 0.65  # common words are fitted closely, and rare ones still come up
+_FREQUENCY_POWER = 0.65  # common words are fitted closely, and rare ones are still sampled
 _WORDS_SCORED = 2000
 
 WORDPIECE_TABLE = "backbone/wordpieces/embeddings"
@@ -64,7 +64,7 @@ class GraftingObjective:
         )
 
     def draw(self, first_step: int) -> Iterator[tuple[np.ndarray, list[str]]]:
-        """Words of the lexicon, and the spelling, perhaps with a typo, that each is shown in."""
+        """Indices into the lexicon, and the spelling of each word, which may have a typo."""
         for step in itertools.count(first_step):
             rng = random.Random(f"{self._seed} {step}")
             points = [rng.random() for _ in range(self._batch_size)]
@@ -142,7 +142,7 @@ def join(
 ) -> StoredModel:
     """`cnn` gives vectors with `scale` times the norm of the BERT's.
 
-    The state and segment vectors are scaled to match, and the layer norm after their sum undoes it.
+    The position and segment embeddings are scaled to match, and the layer norm after their sum undoes it.
     Shrinking the CNN's last layer instead would compute the same, but its weights would then be so small
     that the first updates of fine-tuning, whose size is the learning rate, would wipe out the fit.
     """
@@ -154,7 +154,7 @@ def join(
     if not bert.has("masked_word_head"):
         return graft
 
-    # A word scores the mean of its pieces' scores: exactly the BERT's own for a word of one piece.
+    # A word's logit is the mean of its pieces' logits, so a one-piece word keeps the BERT's.
     is_word = ~np.isin(lexicon.words, bert.special_tokens.never_split)
     weights["masked_word_head/words"] = lexicon.summed(table, power=1)[is_word]
     weights["masked_word_head/bias"] = lexicon.summed(weights["masked_word_head/bias"], power=1)[is_word]

@@ -38,7 +38,7 @@ class Lexicon:
 def build_lexicon(
     wordpieces: Sequence[str], lower_case: bool, corpus_counts: Counter[str], most_corpus_words: int
 ) -> Lexicon:
-    """The BERT's whole words and the corpus's commonest. The two sources have equal weight in `shares`."""
+    """The BERT's whole words and the corpus's most frequent. Both weigh equally in `shares`."""
     tokenizer = WordPieceTokenizer(lower_case, wordpieces)
     shares = _shares_by_rank(list(itertools.compress(wordpieces, tokenizer.are_words(wordpieces))))
     total = corpus_counts.total()
@@ -51,7 +51,9 @@ def build_lexicon(
     usable = tf.reduce_all(pieces != tokenizer.special.unk, axis=1).numpy()
     usable &= [len(word.encode()) <= MAX_WORD_BYTES for word in candidates]
     if left_out := int((~usable).sum()):
-        log.info("%d words are left out: the BERT cannot spell them, or they are over 48 bytes.", left_out)
+        log.info(
+            "%d words are left out: the BERT has no pieces for them, or they are over 48 bytes.", left_out
+        )
 
     words = tuple(word for word, kept in zip(candidates, usable, strict=True) if kept)
     weights = np.array([shares[word] for word in words])
@@ -60,7 +62,7 @@ def build_lexicon(
 
 
 def _shares_by_rank(entries: Sequence[str]) -> dict[str, float]:
-    """A wordpiece vocabulary lists its words commonest first, so Zipf's law gives their frequencies."""
+    """A wordpiece vocabulary is sorted by frequency, so Zipf's law estimates its words' frequencies."""
     ranks = {word: rank for rank, word in enumerate(word for word in entries if len(word) > 1)}
     last = len(ranks)
     ranks |= {
@@ -71,7 +73,7 @@ def _shares_by_rank(entries: Sequence[str]) -> dict[str, float]:
 
 
 def _held_out(words: Sequence[str]) -> np.ndarray:
-    """From the rarer half, as unseen words are rare ones, and so that the model loses no common word."""
+    """Taken from the rarer half: unseen words are rare, and the model must learn every common one."""
     rare = [index for index in range(len(words) // 2, len(words)) if len(words[index]) > 1]
     rare.sort(key=lambda index: zlib.crc32(words[index].encode()))
     return np.isin(np.arange(len(words)), rare[: max(1, round(len(words) * _HELD_OUT_SHARE))])

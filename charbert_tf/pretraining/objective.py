@@ -193,7 +193,7 @@ def for_vocabulary(model: StoredModel, vocabulary: tuple[str, ...]) -> tuple[Sto
 class CandidateSampler:
     """Systematic sampling: always `count` words, none twice, and each with a known probability.
 
-    The commonest words are in every draw. Subtracting a word's log probability from its logit makes up for
+    The most frequent words are always drawn. Subtracting a word's log probability from its logit corrects for
     the words that were not drawn, so the softmax's denominator is estimated without bias.
     """
 
@@ -213,7 +213,7 @@ class CandidateSampler:
 
 
 def _inclusion_probabilities(weights: np.ndarray, count: int) -> np.ndarray:
-    """In proportion to `weights` but at most 1, and `count` in all."""
+    """In proportion to `weights` but at most 1, and summing to `count`."""
     descending = np.sort(weights)[::-1]
     # If the n heaviest have probability 1, scales[n] shares the rest of `count` among the others.
     scales = (count - np.arange(count)) / np.cumsum(descending[::-1])[::-1][:count]

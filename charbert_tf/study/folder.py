@@ -137,7 +137,7 @@ def _of_one_run(folder: RunFolder) -> Outcomes:
 def _of_model(folder: RunFolder, flags: dict[str, Any], source: str | None, run: Run) -> Outcomes:
     key = read_answer_key(folder.path)
     if key.split not in folder.results():
-        raise InputError(f"{folder.path}: its last scoring was on no labelled examples")
+        raise InputError(f"{folder.path}: its last evaluation had no labelled examples")
     return Outcomes(key, flags, {run.model: source}, _outcomes(run, folder, key.split))
 
 

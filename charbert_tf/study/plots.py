@@ -28,7 +28,7 @@ _STYLE: Any = {
     "grid.color": "#e6e6e6",
     "legend.frameon": False,
     "text.parse_math": False,  # a label may hold dollar signs
-    "svg.fonttype": "none",  # the reader's own fonts know more scripts than matplotlib's
+    "svg.fonttype": "none",  # the reader's own fonts cover more scripts than matplotlib's
     "svg.hashsalt": "charbert",  # the same figure gives the same file
 }
 
@@ -136,7 +136,7 @@ def confusion(matrix: dict[str, Any], title: str) -> Figure:
     shares = (counts / np.maximum(counts.sum(axis=1, keepdims=True), 1))[np.ix_(kept, kept)]
     texts = [[f"{count:,}" if count else "" for count in row] for row in counts[np.ix_(kept, kept)]]
     figure, axes = _grid([matrix["labels"][index] for index in kept], shares, "Blues", texts)
-    part = f", the {len(kept)} commonest classes" if len(kept) < len(counts) else ""
+    part = f", the {len(kept)} most frequent classes" if len(kept) < len(counts) else ""
     axes.set(xlabel="Predicted", ylabel="True", title=title + part)
     return figure
 

@@ -1,4 +1,4 @@
-"""Fine-tunes each model under each seed, and scores it at each level of noise."""
+"""Fine-tunes each model with each seed, and scores it at each level of noise."""
 
 import dataclasses
 import gc
@@ -105,7 +105,7 @@ def _named_models(sources: Sequence[str], names: Sequence[str], size: str | None
     names = names or [(path.parent if path.name == "model" else path).resolve().name for path in paths]
     if len({Run(name, 0).model_folder for name in names}) < len(names):
         raise InputError(
-            f"the models' names ({', '.join(names)}) are too alike; give others in --model_names"
+            f"the models' names ({', '.join(names)}) are too similar; give others in --model_names"
         )
     return dict(zip(names, sources, strict=True))
 

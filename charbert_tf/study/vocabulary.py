@@ -111,7 +111,7 @@ def _bert_vocabulary(settings: VocabularySettings) -> tuple[Sequence[str], bool]
 
 
 def _learn(counts: Counter[str], algorithm: str, size: int) -> tokenizers.Tokenizer:
-    """The words are ours, split and normalised already, so the pieces suit our tokenizer."""
+    """Our tokenizer has already split and normalised the words, so the pieces are compatible with it."""
     options: dict[str, Any] = {
         "vocab_size": size,
         "special_tokens": _SPECIAL,

@@ -1,1 +1,1 @@
-"""Words, character ids and wordpieces. Knows no model."""
+"""Words, character ids and wordpieces. Independent of any model."""

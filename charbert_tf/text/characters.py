@@ -6,7 +6,7 @@ MAX_WORD_WIDTH = 50
 NUM_MARKERS = 2
 MAX_WORD_BYTES = MAX_WORD_WIDTH - NUM_MARKERS
 
-# The words that are not spelt by their bytes.
+# The special tokens, which are not encoded as bytes.
 CLS, SEP, MASK, PAD = "[CLS]", "[SEP]", "[MASK]", "[PAD]"
 
 BEGIN_WORD, END_WORD, PAD_CHARACTER = 259, 260, 261

@@ -21,7 +21,7 @@ class SpecialTokens(NamedTuple):
 
     @property
     def never_split(self) -> tuple[str, ...]:
-        """Those that a user may write in a text. In a clinical note, [PAD] is peripheral artery disease."""
+        """The special tokens allowed in a text. In a clinical note, [PAD] is peripheral artery disease."""
         return self.cls, self.sep, self.mask
 
 

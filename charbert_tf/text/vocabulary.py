@@ -67,7 +67,7 @@ def keep_ids(entries: Sequence[str], source: str) -> tuple[str, ...]:
     ids = {entry: id_ for id_, entry in enumerate(entries) if entry.split() == [entry]}
     if unused := len(entries) - len(ids):
         log.warning(
-            "%s: %d ids have a blank, spaced or repeated entry, or none, and go unused", source, unused
+            "%s: %d ids are unused: their entry is missing, blank, repeated or has a space", source, unused
         )
     words = []
     for id_, word in enumerate(entries):

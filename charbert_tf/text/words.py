@@ -61,7 +61,7 @@ def excerpts(texts: tf.Tensor, rows: tf.Tensor, starts: tf.Tensor, ends: tf.Tens
 
 
 def normalize(words: tf.Tensor, lower_case: bool, never_split: Sequence[str]) -> tf.Tensor:
-    """Spells each of `words` [words] as the model reads it. A word may become empty."""
+    """Normalises each of `words` [words] for the model. A word may become empty."""
     distinct, index = tf.unique(words)  # most words of a text are repeats
     spelt = tf.strings.regex_replace(distinct, _INVISIBLE, "")
     if lower_case:
