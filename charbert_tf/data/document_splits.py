@@ -13,6 +13,22 @@ from charbert_tf.errors import InputError
 log = logging.getLogger(__name__)
 
 
+def with_flagged(
+    corpus: Mapping[str, DocumentSet], flagged: Mapping[str, DocumentSet]
+) -> dict[str, DocumentSet]:
+    """Documents that a flag assigns to one split are not also used for the split of their name or folder."""
+    taken = {(document.id, document.text) for found in flagged.values() for document in found.documents}
+    splits = dict(flagged)
+    for split, found in corpus.items():
+        if split in flagged:
+            continue
+        if kept := [document for document in found.documents if (document.id, document.text) not in taken]:
+            splits[split] = replace(found, documents=kept)
+        if moved := len(found.documents) - len(kept):
+            log.info("Documents left out of the %s set, as a flag gives them to another: %d.", split, moved)
+    return {split: splits[split] for split in SPLITS if split in splits}
+
+
 def with_dev_set(corpus: Mapping[str, DocumentSet], needs_training: bool) -> dict[str, DocumentSet]:
     """Logs the size of each split, and holds out training documents if there is no dev set."""
     if needs_training and "train" not in corpus:
@@ -23,6 +39,10 @@ def with_dev_set(corpus: Mapping[str, DocumentSet], needs_training: bool) -> dic
     splits = {split: corpus[split] for split in SPLITS if split in corpus}
     for split, found in splits.items():
         log.info("The %s set: %d documents from %s.", split, len(found.documents), found.name)
+        if split != "train" and "train" in splits:
+            seen = {document.text for document in splits["train"].documents}
+            if repeats := sum(document.text in seen for document in found.documents):
+                log.warning("Documents of the %s set whose text is also in training: %d.", split, repeats)
     if "train" in splits and "dev" not in splits:
         splits["train"], splits["dev"] = _hold_out(splits["train"])
     return {split: splits[split] for split in SPLITS if split in splits}

@@ -74,19 +74,6 @@ def sentence_splits(
     return replace(pairs, train=train, dev=dev, test=test)
 
 
-def with_flagged(
-    corpus: Mapping[str, DocumentSet], flagged: Mapping[str, DocumentSet]
-) -> dict[str, DocumentSet]:
-    """Documents that a flag assigns to one split are not also used for the split of their folder."""
-    taken = {Path(document.place).resolve() for found in flagged.values() for document in found.documents}
-    kept = {
-        split: replace(found, documents=documents)
-        for split, found in corpus.items()
-        if (documents := [d for d in found.documents if not taken or Path(d.place).resolve() not in taken])
-    }
-    return kept | dict(flagged)
-
-
 def masked_table(path: Path, cure: str) -> InputError:
     return InputError(
         f"{path}: a table like BLUE's has a copy of the sentence for each pair, with only that pair marked, "

@@ -1,4 +1,4 @@
-"""The readers of users' own data: --task=classification, regression, ner and squad.
+"""The readers of users' own data: --task=classification, regression, ner, relations and squad.
 
 Each takes the `labels` of a fine-tuned model that is only being scored, or None to train a new model, which
 needs a training set. The `*_splits` functions finish the same job for the named data sets in `corpora/`.
@@ -8,6 +8,8 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from charbert_tf.data import document_tasks
+from charbert_tf.data.annotated_files import are_annotated, read_annotated
 from charbert_tf.data.columns import ColumnFlags
 from charbert_tf.data.examples import Splits
 from charbert_tf.data.formats import conll, read_rows, row_suffixes, squad
@@ -48,9 +50,15 @@ def read_regression(files: DataFiles, labels: Sequence[str] | None = None) -> Sp
 
 
 def read_ner(files: DataFiles, labels: Sequence[str] | None = None) -> Splits:
+    if are_annotated(files):
+        return document_tasks.entity_splits(read_annotated(files), labels)
     paths = required_files(files)
     raw_splits = {split: conll.read_file(path, files.columns, split) for split, path in paths.items()}
     return tagging_splits(raw_splits, labels)
+
+
+def read_relations(files: DataFiles, labels: Sequence[str] | None = None) -> Splits:
+    return document_tasks.relation_splits(read_annotated(files), labels)
 
 
 def read_squad(files: DataFiles, labels: Sequence[str] | None = None) -> Splits:

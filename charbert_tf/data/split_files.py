@@ -141,11 +141,9 @@ def _by_name(
     unread = []
     for path in paths:
         splits = splits_in_name(path.name)
-        suffix = PurePath(without_compression(path.name)).suffix
         if not set(splits).intersection(wanted):
             continue
-        is_data = suffix.lower() in suffixes or _DATA_SUFFIX.fullmatch(suffix) or splits_in_name(suffix)
-        if len(splits) > 1 or not is_data:
+        if len(splits) > 1 or not has_data_suffix(path.name, suffixes):
             unread.append(path.name)
         elif (split := splits[0]) in found:
             raise InputError(
@@ -161,6 +159,11 @@ def _by_name(
             ", ".join(unread),
         )
     return found
+
+
+def has_data_suffix(name: str, suffixes: Collection[str] = ()) -> bool:
+    suffix = PurePath(without_compression(name)).suffix
+    return bool(suffix.lower() in suffixes or _DATA_SUFFIX.fullmatch(suffix) or splits_in_name(suffix))
 
 
 def files_in(folder: Path) -> list[Path]:

@@ -153,10 +153,10 @@ class Member:
     inner: PurePath  # the part of `path` below the root
     content: bytes | None = None  # None for a file on disk
 
-    def lines(self) -> Iterator[tuple[int, str]]:
+    def lines(self, keep_ends: bool = False) -> Iterator[tuple[int, str]]:
         if self.content is None:
-            return read_lines(self.path)
-        return read_stream_lines(io.BytesIO(self.content), str(self.path))
+            return read_lines(self.path, keep_ends)
+        return read_stream_lines(io.BytesIO(self.content), str(self.path), keep_ends)
 
 
 def files_on_disk(root: Path) -> list[Member]:

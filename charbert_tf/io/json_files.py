@@ -21,10 +21,15 @@ T = TypeVar("T")
 
 
 def read_json(path: Path) -> Any:
-    text = "\n".join(line for _, line in read_lines(path))
+    return parse_json(read_lines(path), str(path))
+
+
+def parse_json(lines: Iterable[tuple[int, str]], name: str) -> Any:
+    """`read_json` for lines that are already being read."""
+    text = "\n".join(line for _, line in lines)
     if not text.strip():
-        raise InputError(f"{path}: the file is empty; it should hold JSON")
-    parser = _Parser(str(path), cure="fix the file")
+        raise InputError(f"{name}: the file is empty; it should hold JSON")
+    parser = _Parser(name, cure="fix the file")
     value = parser.parse(text, first_line=1)
     parser.report()
     return value

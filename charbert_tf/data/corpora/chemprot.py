@@ -71,6 +71,21 @@ def read_documents(files: DataFiles, labels: Sequence[str] | None = None) -> Spl
     return relation_documents(_required_corpus(files), RELATIONS.labels, labels)
 
 
+def read_corpus(root: Path, flag: str | None = None) -> dict[str, DocumentSet]:
+    """The abstracts, for other tasks. `flag` is the split whose flag named `root`.
+
+    They have no sentences: those of the pairs were chosen to keep the gold entities whole.
+    """
+    if flag or not (root.is_dir() or is_archive(root)):
+        members = {flag or "train": _flagged_members(root, flag or "train")}
+    else:
+        members = _by_split(members_of(root, CORPUS_FILE.fullmatch))
+    return {
+        split: replace(found, documents=[replace(document, sentences=None) for document in found.documents])
+        for split, found in _read_corpus(members).items()
+    }
+
+
 def _required_corpus(files: DataFiles) -> dict[str, DocumentSet]:
     members, tables = _find_files(files)
     if tables:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from charbert_tf.data import pair_corpora
-from charbert_tf.data.document_splits import relation_documents
+from charbert_tf.data.document_splits import relation_documents, with_flagged
 from charbert_tf.data.documents import Document, DocumentSet
 from charbert_tf.data.examples import Splits
 from charbert_tf.data.formats import ddi_xml, row_suffixes
@@ -111,7 +111,7 @@ def _required_corpus(files: DataFiles) -> dict[str, DocumentSet]:
         if tables := _tables(files):
             raise pair_corpora.masked_table(next(iter(tables.values())), _CORPUS_TO_PASS)
         raise InputError(f"{root}: found no DDI data here; {_CORPUS_TO_PASS}")
-    return pair_corpora.with_flagged(corpus, flagged)
+    return with_flagged(corpus, flagged)
 
 
 def _download() -> Path:

@@ -2,6 +2,7 @@
 
 `ROW_FORMATS` lists the formats that have a text (or a pair) and its label in each row. Every task that
 reads such rows accepts all of them. CoNLL and SQuAD files have other shapes, and their own readers.
+The formats of documents with entities and relations are listed in `annotated.py`.
 """
 
 from collections.abc import Callable, Iterable

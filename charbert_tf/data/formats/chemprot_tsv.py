@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from charbert_tf.data.documents import Entity
+from charbert_tf.data.formats.annotations import AnnotatedFile
 from charbert_tf.errors import InputError
 from charbert_tf.io.archives import Member
 from charbert_tf.io.tables import parse_table, split_tsv
@@ -17,6 +18,8 @@ CORPUS_FILE = re.compile(r".*(abstracts|entities|relations|gold_standard).*\.tsv
 
 _HEADER_NAMES = ("pmid", "id", "type", "start", "end", "text", "group", "arg1", "arg2")
 _UNSCORED_GROUP = re.compile(r"CPR:(0|1|2|7|8|10)", re.IGNORECASE)
+# The start of a row of entities, of relations or of abstracts.
+_ROW = re.compile(r"^[0-9]+\t(T[0-9]+\t(CHEMICAL|GENE)|CPR:[0-9]|[^\t\n]+\t\S+ \S+ )", re.MULTILINE)
 _GENE_TYPES = ("GENE", "GENE-Y", "GENE-N", "PROTEIN")
 
 _LabelMatcher = Callable[[str], str | None]
@@ -29,6 +32,11 @@ class Abstract:
     place: str
     mentions: dict[str, Entity] = field(default_factory=dict)  # by id
     relations: dict[tuple[str, str], set[str]] = field(default_factory=dict)  # by chemical's and gene's id
+
+
+def detect(file: AnnotatedFile) -> bool:
+    """The name is not enough: `train_entities.tsv` may be a CoNLL file."""
+    return bool(CORPUS_FILE.fullmatch(file.path.name) and _ROW.search(file.head))
 
 
 def read_abstracts(

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from charbert_tf.data.documents import Document, Entity, Relation
+from charbert_tf.data.formats.annotations import AnnotatedFile
 from charbert_tf.errors import InputError
 from charbert_tf.io.archives import Member
 from charbert_tf.io.xml_files import read_start_tags
@@ -29,6 +30,10 @@ class _Element:
         if attribute not in self.attributes:
             raise InputError(f"{self.place}: <{self.tag}> has no {attribute} attribute; add it")
         return self.attributes[attribute]
+
+
+def detect(file: AnnotatedFile) -> bool:
+    return file.xml_root == "document" and "<sentence" in file.head
 
 
 def read_document(file: Member, find_label: Callable[[str], str | None], *, needs_labels: bool) -> Document:

@@ -3,3 +3,4 @@
 from pathlib import Path
 
 SAMPLE_DIR = Path(__file__).parent
+SAMPLE_DOCUMENTS = SAMPLE_DIR / "documents.zip"
