@@ -29,6 +29,7 @@ from charbert_tf.data.split_files import (
 )
 from charbert_tf.errors import InputError
 from charbert_tf.io.archives import Member, is_archive, members_of
+from charbert_tf.io.text import read_lines
 
 log = logging.getLogger(__name__)
 
@@ -93,8 +94,12 @@ def _is_container(path: Path) -> bool:
 
 
 def _nothing_in(path: Path, what: str) -> InputError:
+    cause = f"found no annotated {what} here"
+    if path.is_file() and not is_archive(path):
+        number, line = next(((number, line) for number, line in read_lines(path) if line.strip()), (0, ""))
+        cause = f"line {number}, {line!r:.60}, starts no known format" if line else "the file is empty"
     return InputError(
-        f"{path}: found no annotated {what} here; give all splits as files of "
+        f"{path}: {cause}; give all splits as files of "
         f"{', '.join(ANNOTATED_FORMATS)}, or the DDI or ChemProt corpus"
     )
 

@@ -1,3 +1,5 @@
+import functools
+
 import pytest
 
 from charbert_tf.data.corpora import ddi
@@ -10,6 +12,12 @@ def never_download(monkeypatch):
         pytest.fail(f"a test asked for {url}")
 
     monkeypatch.setattr(ddi, "fetch", refuse)
+
+
+@pytest.fixture(scope="session")
+def public(shared_data):
+    """Reads a public data set, once for all tests."""
+    return functools.cache(lambda reader, name: reader(DataFiles(data_dir=str(shared_data / name))))
 
 
 @pytest.fixture

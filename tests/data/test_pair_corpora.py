@@ -1,6 +1,5 @@
 """DDI and ChemProt by sentence and by document, against the same corpora by pair."""
 
-import functools
 import zipfile
 
 import pytest
@@ -79,11 +78,6 @@ def test_the_sample_and_flags_that_name_its_folders(tmp_path):
         archive.extractall(tmp_path)
     moved = ddi.read_sentences(DataFiles(data_dir=str(tmp_path), test_file="Dev"))
     assert (moved.test, len(moved.train + moved.dev)) == (splits.dev, 200)
-
-
-@pytest.fixture(scope="module")
-def public(shared_data):
-    return functools.cache(lambda reader, name: reader(DataFiles(data_dir=str(shared_data / name))))
 
 
 @pytest.mark.parametrize(

@@ -35,7 +35,7 @@ def counts(found):
 )
 def test_counts(read, caplog, name, expected):
     assert counts(read(name)["train"]) == expected
-    assert not [record for record in caplog.records if record.levelname == "WARNING"]
+    assert "offsets of entity" not in caplog.text and "converted" not in caplog.text
 
 
 def test_bioreds_three_formats_agree(read):

@@ -42,9 +42,9 @@ def test_ncbi_disease(read):
     assert counts == [(5424, 5134), (923, 787), (940, 960)]
 
 
-def test_chemprot_accounts_for_every_gold_relation_and_masks_as_blue_does(read):
+def test_chemprot_accounts_for_every_gold_relation_and_masks_as_blue_does(read, public):
     ours, blue = (
-        read(chemprot.read, "chemprot"),
+        public(chemprot.read, "chemprot"),
         read(chemprot.read, "chemprot_blue", chemprot.RELATIONS.labels).dev,
     )
     positives = [sum(example.label != "false" for example in part) for part in parts(ours)]

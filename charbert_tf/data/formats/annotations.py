@@ -145,7 +145,7 @@ def _entities(
     for span in spans:
         if pieces_of.setdefault(span.id, span.pieces) != span.pieces:
             raise InputError(f"{span.place}: another entity also has the id {span.id}; give each its own")
-        given = checked_pieces(text, span)
+        given = checked_pieces(text, span, notices)
         if not (pieces := trimmed(text, given)):
             notices.warn("blank entities left out", span.place)
             index_of.setdefault(span.id, None)

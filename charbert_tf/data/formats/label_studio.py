@@ -104,7 +104,9 @@ def _full_task(record: dict[str, Any], place: str, notices: Notices) -> _Content
         if result.type == "labels":
             spans += _spans(result.value, str(result.id or f"number {number}"), place)
         elif result.type != "relation":
-            notices.note(f"results of the type `{result.type:.40}`, which are not used", place)
+            has_offsets = isinstance(result.value, dict) and "start" in result.value
+            report = notices.warn if has_offsets else notices.note
+            report(f"results of the type `{result.type:.40}`, which are not used", place)
     unused = {str(result.id) for result in results if result.id} - {span.id for span in spans}
     for result in (result for result in results if result.type == "relation"):
         if unused.isdisjoint([str(result.from_id), str(result.to_id)]):

@@ -16,6 +16,8 @@ log = logging.getLogger(__name__)
 MAX_SHIFT = 20  # in characters; a match further from its offsets is probably another mention
 
 _UTF16 = "count UTF-16 units, as JavaScript does"
+# Two letters or digits, of the scripts that put spaces between words.
+_WITHIN_WORD = re.compile(r"[^\W_\u0E00-\u0EFF\u2E80-\U0010FFFF]{2}")
 _WHITESPACE = re.compile(r"\s+")
 
 Pieces = tuple[tuple[int, int], ...]  # the (start, exclusive end) of each fragment
@@ -62,6 +64,8 @@ def _ways_of_counting(text: str, is_quoted: bool) -> Iterator[tuple[str, Sequenc
 
     if max(text, default="") > "\uffff":
         yield _UTF16, offsets(1 + (character > "\uffff") for character in text)
+    if not unicodedata.is_normalized("NFC", text):
+        yield "do not count combining accents", offsets(not unicodedata.combining(one) for one in text)
     if not is_quoted:  # word boundaries alone are too weak a sign of the rarer ways
         return
     if not text.isascii():
@@ -88,13 +92,17 @@ def _fits(text: str, span: Span) -> bool:
     if span.quoted:
         return _spelling(_excerpt(text, span.pieces)) == _spelling(span.quoted)
     edges = [edge for piece in trimmed(text, span.pieces) for edge in piece]
-    return bool(edges) and not any(0 < at < len(text) and text[at - 1 : at + 1].isalnum() for at in edges)
+    return bool(edges) and not any(at and _WITHIN_WORD.match(text, at - 1) for at in edges)
 
 
-def checked_pieces(text: str, span: Span) -> Pieces:
+def checked_pieces(text: str, span: Span, notices: Notices) -> Pieces:
     """Its offsets or, if they miss its quoted text and that is nearby, the offsets of that text."""
     is_inside = _is_inside(text, span.pieces)
-    if is_inside and (not span.quoted or _fits(text, span)):
+    if _fits(text, span):
+        return span.pieces
+    if is_inside and not span.quoted:
+        if trimmed(text, span.pieces):
+            notices.warn("entities whose offsets fall inside a word", f"{span.place}, entity {span.id}")
         return span.pieces
     start, end = span.pieces[0][0], span.pieces[-1][1]
     quoted = (span.quoted or "").strip()

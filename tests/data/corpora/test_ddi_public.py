@@ -16,8 +16,8 @@ def archive(shared_data):
 
 
 @pytest.fixture(scope="module")
-def corpus(archive):
-    return ddi.read(DataFiles(data_dir=str(archive)))
+def corpus(public):
+    return public(ddi.read, "ddi")
 
 
 def label_counts(examples):

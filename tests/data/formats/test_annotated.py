@@ -175,6 +175,23 @@ def test_utf16_offsets_are_detected_without_a_quoted_text(read, start):
     assert texts(document) == ["Azol"]
 
 
+def test_unquoted_offsets_with_decomposed_accents_or_inside_a_word(read, caplog):
+    [document] = read(
+        jsonl({"text": "Cafe\u0301 Azol, 阿司匹林", "label": [[5, 9, "Drug"], [12, 14, "Drug"]]})
+    )
+    assert (texts(document), "inside a word" in caplog.text) == (["Azol", "司匹"], False)
+    read(jsonl({"text": TEXT, "label": [[2, 6, "Drug"]]}))
+    assert "fall inside a word: 1" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("text", "message"), [("", "the file is empty"), ("\n# Mine", "line 2, '# Mine', starts no")]
+)
+def test_a_named_file_in_no_format(read, text, message):
+    with pytest.raises(InputError, match=f"a.jsonl: {message}"):
+        read({"a.jsonl": text}, train_file="a.jsonl")
+
+
 def test_an_offset_that_misses_its_text_gets_a_notice(read, caplog):
     [document] = read({"a.txt": TEXT, "a.ann": ANN.replace("12 16", "10 14").replace("\tAzol", "\tZinc")})
     assert document.entities == ENTITIES
