@@ -1,4 +1,8 @@
-"""Runs inference on several devices at once, and keeps tf.data's autotuner off."""
+"""Runs inference on several devices at once, and keeps tf.data's autotuner off.
+
+AutoGraph is off for every graph in this package, because converting the code takes seconds. Control flow
+that depends on a tensor must use `tf.cond` or `tf.while_loop`.
+"""
 
 import functools
 import itertools
@@ -48,7 +52,7 @@ def per_device_function(function: Callable[..., Any], signature: Sequence[Any]) 
             with strategy.scope(), tf.device(device):  # outside the scope, every device reads the first copy
                 return function(*arguments)
 
-        return tf.function(on_device).get_concrete_function(*signature)
+        return tf.function(on_device, autograph=False).get_concrete_function(*signature)
 
     def call(*arguments: Any) -> Any:
         with tracing:

@@ -64,7 +64,7 @@ class FrozenFeatures:
     input_name = "word_features"
 
     def __init__(self, backbone: BaseBackbone, distinct: tf.Tensor) -> None:
-        @tf.function(input_signature=[tf.TensorSpec([None], tf.string)])
+        @tf.function(input_signature=[tf.TensorSpec([None], tf.string)], autograph=False)
         def features(words: tf.Tensor) -> tf.Tensor:
             groups, rows_of_words = word_table(words, backbone.config.widest_filter)
             return tf.gather(backbone.embedder.features(groups), rows_of_words)

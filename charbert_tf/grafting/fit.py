@@ -61,6 +61,7 @@ class GraftingObjective:
         self._embed = tf.function(
             lambda words: self.network(self._inputs(words, Layout())),
             input_signature=[tf.TensorSpec([None], tf.string)],
+            autograph=False,
         )
 
     def draw(self, first_step: int) -> Iterator[tuple[np.ndarray, list[str]]]:

@@ -57,8 +57,8 @@ class Embedder(TextPipeline):
 
     def _trace(self, layers: tuple[int, ...]) -> tuple[tf.function, tf.function]:
         return (
-            tf.function(lambda texts: self._of_texts(layers, texts), input_signature=[TEXTS]),
-            tf.function(lambda given: self._of_given_words(layers, given), input_signature=[WORDS]),
+            tf.function(lambda texts: self._of_texts(layers, texts), [TEXTS], autograph=False),
+            tf.function(lambda given: self._of_given_words(layers, given), [WORDS], autograph=False),
         )
 
     def _of_texts(self, layers: tuple[int, ...], texts: tf.Tensor) -> tuple[Tokens, States]:

@@ -21,7 +21,7 @@ def export_model(pipeline: TextPipeline, version_folder: Path) -> None:
     root.weights = [weight.value for weight in pipeline.network.weights]
     root.tokenizer = pipeline.tokenizer  # a look-up table is saved only if it is attached
     inputs = [tf.TensorSpec([None], tf.string, name=name) for name in pipeline.input_names]
-    root.serve = tf.function(lambda *texts: pipeline.serve(*_same_length(texts)), input_signature=inputs)
+    root.serve = tf.function(lambda *texts: pipeline.serve(*_same_length(texts)), inputs, autograph=False)
     with replacing(version_folder) as scratch:
         options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
         tf.saved_model.save(root, str(scratch), {SIGNATURE: root.serve}, options)

@@ -38,6 +38,7 @@ class InputPipeline:
                 raise self._error from None
             raise
 
+    @tf.autograph.experimental.do_not_convert  # also for the functions that it maps
     def _dataset(self, context: tf.distribute.InputContext) -> tf.data.Dataset:
         """Every worker draws and masks the whole update, as one machine would, and keeps its own parts."""
         replicas = context.num_replicas_in_sync

@@ -37,7 +37,7 @@ class TrainStep:
         fuses = hardware.fuses_updates and objective.network.count_params() > _MIN_WEIGHTS_TO_FUSE
         self._change_weights = _compiled(self._apply_gradients, fuses)
         self._update = tf.function(
-            lambda iterator, step, rate: self.apply(*self.accumulate(iterator, step), rate)
+            lambda iterator, step, rate: self.apply(*self.accumulate(iterator, step), rate), autograph=False
         )
 
     def __call__(self, iterator: Any, step: int, learning_rate: float) -> Metrics:
@@ -158,4 +158,4 @@ class TrainStep:
 
 
 def _compiled(function: Callable[..., Any], with_xla: bool) -> Callable[..., Any]:
-    return tf.function(function, jit_compile=True) if with_xla else function
+    return tf.function(function, jit_compile=True, autograph=False) if with_xla else function
