@@ -1,6 +1,8 @@
+import ctypes
 import gc
 import json
 import os
+import platform
 import sys
 from pathlib import Path
 
@@ -18,20 +20,68 @@ hypothesis.settings.load_profile("seeded")
 pytest_plugins = ["tests.trained", "tests.tuned"]
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+# The slow files start first, so that both workers finish together. The first two need the most memory, and
+# run while the workers are still small. Files that train a shared model precede those that would wait for it.
+FIRST = [
+    "training/test_cluster.py",
+    "checkpoints/converters/test_outputs.py",
+    "finetuning/test_run.py",
+    "training/test_faults.py",
+    "training/test_train_step.py",
+    "inference/test_export.py",
+    "study/test_study.py",
+    "inference/test_model.py",
+    "pretraining/test_run.py",
+    "grafting/test_run.py",
+    "promises/test_stored.py",
+    "cli/test_streaming.py",
+    "data_prep/test_prepare.py",
+]
 
 
-def pytest_runtest_teardown():
-    """Collecting the graphs of earlier tests can hold a later one up for a minute, so they are kept."""
-    gc.freeze()
+def pytest_collection_modifyitems(items):
+    ranks = {Path(__file__).parent / name: rank for rank, name in enumerate(FIRST)}
+    items.sort(key=lambda item: ranks.get(item.path, len(ranks)))
+
+
+def pytest_runtest_makereport(call):
+    """Frees the graphs of a slow test, which only the cycle collector can, and returns their memory."""
+    if call.duration > 2:
+        gc.collect()
+        if platform.libc_ver()[0] == "glibc":
+            ctypes.CDLL(None).malloc_trim(0)
 
 
 def pytest_collection_finish():
     """Two logical devices. They must precede the first op, so no test module runs one on import."""
     gc.set_threshold(50_000, 20, 1000)  # tracing makes millions of objects
+    gc.freeze()  # the imported modules, which no collection then has to visit
     if tf := sys.modules.get("tensorflow"):
         tf.config.set_visible_devices([], "GPU")
         cpu = tf.config.list_physical_devices("CPU")[0]
         tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+        use_grappler(False)
+
+
+def use_grappler(enabled):
+    """Optimizing a graph takes longer than running a tiny model, so it is off unless a test asks for it."""
+    sys.modules["tensorflow"].config.optimizer.set_experimental_options(
+        {"disable_meta_optimizer": not enabled}
+    )
+
+
+@pytest.fixture
+def grappler():
+    """Optimizes this test's graphs, as TensorFlow does for users."""
+    use_grappler(True)
+    yield
+    use_grappler(False)
+
+
+@pytest.fixture
+def no_export(monkeypatch):
+    """Fine-tuning writes no SavedModel, which takes seconds."""
+    monkeypatch.setattr("charbert_tf.finetuning.run.export_model", lambda *_: None)
 
 
 @pytest.fixture(scope="session")

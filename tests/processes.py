@@ -1,13 +1,16 @@
 """Commands in processes of their own, for tests that kill them."""
 
+import gc
+import multiprocessing
+import multiprocessing.forkserver
 import os
-import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
+import pytest
 
 from charbert_tf.checkpoints.folder import read_model
+from charbert_tf.cli import main
 
 _KILLED_WHILE_SAVING = """
 import os, sys, safetensors.numpy
@@ -25,28 +28,46 @@ def killed_while_saving(step):
     return _KILLED_WHILE_SAVING.format(step=step)
 
 
-def start(command, flags, first="", environment=None):
-    """`first` is Python that runs before the command."""
-    program = f"{first}\nfrom charbert_tf.cli.main import main\nmain()"
-    arguments = [command, *(f"--{name}={value}" for name, value in flags.items())]
-    return subprocess.Popen(
-        [sys.executable, "-c", program, *arguments],
-        cwd=Path(__file__).parents[1],
-        env=os.environ | {"CUDA_VISIBLE_DEVICES": ""} | (environment or {}),
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-    )
+def _run(arguments, first, environment, grappler, log):
+    import tensorflow as tf
+
+    gc.freeze()
+    os.environ.update({"CUDA_VISIBLE_DEVICES": ""} | environment)
+    with log.open("w") as file:
+        os.dup2(file.fileno(), 1)
+        os.dup2(file.fileno(), 2)
+    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": not grappler})
+    exec(first, {})
+    sys.exit(main.run(arguments))
 
 
-def outcomes(*processes):
+@pytest.fixture(scope="module")
+def start(tmp_path_factory):
+    """Starts a command. Each process is forked from a server that has imported TensorFlow but run no op."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["tensorflow", "tensorflow_text", "keras"])
+
+    def start_command(command, flags, first="", environment=None, grappler=False):
+        """`first` is Python that runs before the command."""
+        arguments = [command, *(f"--{name}={value}" for name, value in flags.items())]
+        log = tmp_path_factory.mktemp("process") / "log"
+        process = context.Process(target=_run, args=(arguments, first, environment or {}, grappler, log))
+        process.start()
+        return process, log
+
+    yield start_command
+    multiprocessing.forkserver._forkserver._stop()  # frees its memory; there is no public way
+
+
+def outcomes(*started):
     """The exit code and the output of each."""
     try:
-        outputs = [process.communicate(timeout=240)[0] for process in processes]
+        for process, _ in started:
+            process.join(timeout=240)
+        return [(process.exitcode, log.read_text()) for process, log in started]
     finally:
-        for process in processes:
+        for process, _ in started:
             process.kill()
-    return [(process.returncode, output) for process, output in zip(processes, outputs, strict=True)]
 
 
 def assert_same_weights(run, other, but=()):

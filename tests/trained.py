@@ -61,8 +61,8 @@ def workshop(tmp_path_factory):
 
 def made_once(command, folder, **flags):
     """Whichever process comes second waits, and finds the command's work done."""
-    with folder.with_suffix(".turn").open("w") as turn:
-        fcntl.flock(turn, fcntl.LOCK_EX)
+    with folder.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
         run_command(command, output_dir=folder, **flags)
     return folder
 

@@ -40,7 +40,7 @@ def test_a_pair_loses_the_end_of_its_longer_text(first, second, length):
 @given(
     st.lists(st.integers(0, 40), min_size=1, max_size=4), st.integers(1, 12), st.none() | st.integers(1, 15)
 )
-def test_windows_give_every_token_one_home_with_context_around_it(lengths, room, stride):
+def test_windows_give_every_token_one_max_context_position(lengths, room, stride):
     tokens = numbered(lengths)
     windows = cut_windows(tokens, room, stride)
     sequences = with_special_tokens(WordTokenizer.special, tf.gather(tokens.values, windows.token_indices))

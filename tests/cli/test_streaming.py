@@ -88,6 +88,6 @@ def test_predictions_go_into_a_spreadsheet_as_text(charbert, ddi, tmp_path):
     assert (tmp_path / "a.CSV").read_bytes().startswith(codecs.BOM_UTF8)
     rows = list(csv.DictReader((tmp_path / "a.CSV").read_text(encoding="utf-8-sig").splitlines()))
     assert [row["id"].replace(" ", "") for row in rows] == ["'=1+1", ids[1], "'@x"]
-    chances = {name: float(cell) for name, cell in rows[0].items() if name.startswith("probabilities.")}
-    assert sum(chances.values()) == pytest.approx(1)
-    assert max(chances, key=chances.get) == f"probabilities.{rows[0]['label']}"
+    probabilities = {name: float(cell) for name, cell in rows[0].items() if name.startswith("probabilities.")}
+    assert sum(probabilities.values()) == pytest.approx(1)
+    assert max(probabilities, key=probabilities.get) == f"probabilities.{rows[0]['label']}"

@@ -22,7 +22,7 @@ def test_the_fit_improves_and_is_reported_on_unseen_words(charbert, graft, graft
     assert results["fit"]["held_out_cosine"] > 0.3
 
 
-def test_the_graft_reads_characters_and_stands_in_for_its_bert(graft, bert):
+def test_the_graft_reads_characters_and_approximates_its_bert(graft, bert):
     model = read_model(graft / "model")
     assert (model.config.reads_characters, model.wordpieces, model.do_lower_case) == (True, None, False)
     ours, theirs = (charbert_tf.load(folder).embed([TEXT], layers=[0, 1])[0] for folder in (graft, bert))
@@ -73,7 +73,7 @@ def test_a_bert_without_a_head_gives_a_graft_without_one(charbert, bert, tmp_pat
 
 
 def test_fine_tuning_moves_the_projection_alone_and_as_the_plain_path_does(
-    charbert, graft, ddi_flags, tmp_path
+    charbert, graft, ddi_flags, tmp_path, no_export
 ):
     flags = ddi_flags | {"init_checkpoint": graft, "num_train_epochs": 0.1, "dropout": 0}
     charbert("finetune", "--nodo_eval", "--nodo_predict", output_dir=tmp_path / "fast", **flags)

@@ -68,7 +68,7 @@ def test_layers_combine_and_pool(model):
     np.testing.assert_allclose(embedded(pooling="cls").pooled[32:], cls, atol=1e-4)
 
 
-def test_words_split_already_get_one_vector_each(model):
+def test_pretokenized_words_get_one_vector_each(model):
     given, whole = model.embed([["the", "IL-2", "dose"], "the IL-2 dose"])
     assert (given.words, given.offsets) == (["the", "IL-2", "dose"], [(0, 3), (4, 8), (9, 13)])
     np.testing.assert_allclose(given.vectors[1], whole.vectors[1:4].mean(axis=0), atol=1e-5)
@@ -88,9 +88,13 @@ def test_fill_mask_ranks_whole_words_for_each_mask(request, name):
     masks = request.getfixturevalue(name).fill_mask("The [MASK] of the drug is [MASK].", top_k=10_000)
     assert len(masks) == 2
     for candidates in masks:
-        chances = [candidate["probability"] for candidate in candidates]
-        assert chances == sorted(chances, reverse=True)
-        assert sum(chances) == pytest.approx(1, abs=1e-4) if name == "model" else 0 < sum(chances) < 1
+        probabilities = [candidate["probability"] for candidate in candidates]
+        assert probabilities == sorted(probabilities, reverse=True)
+        assert (
+            sum(probabilities) == pytest.approx(1, abs=1e-4)
+            if name == "model"
+            else 0 < sum(probabilities) < 1
+        )
         assert not [c for c in candidates if c["word"].startswith(("##", "[M"))]
     assert {"the", "."} & {candidate["word"] for candidate in masks[0][:5]}
 
@@ -148,32 +152,33 @@ def test_the_backbone_trains_in_a_users_model(own_model, pretrained):
     assert np.abs(np.array(model.backbone.embedder.projection.kernel) - before).max() > 1e-3
 
 
-@pytest.mark.parametrize("backend", ["tensorflow", "jax"])
-def test_a_users_saved_model_gives_the_same_answers_on_either_backend(own_model, backend):
-    code = """
+CHECK_OWN_MODEL = """
 import os, sys, numpy as np, charbert_tf, keras
 assert keras.backend.backend() == os.environ["KERAS_BACKEND"]
 saved, own = np.load(sys.argv[1] + "/answers.npz"), keras.saving.load_model(sys.argv[1] + "/own.keras")
 np.testing.assert_allclose(own.predict(saved["ids"]), saved["answers"], rtol=1e-3, atol=1e-6)
 """
-    in_new_process(code, str(own_model[1]), backend=backend)
 
 
-def test_the_layers_give_the_same_outputs_on_jax(model, pretrained, tmp_path):
+def test_a_users_saved_model_and_the_backbone_give_the_same_outputs_on_jax(
+    own_model, model, pretrained, tmp_path
+):
     np.savez(tmp_path / "outputs.npz", **plain_outputs(model, TEXTS))
     code = """
-import sys, numpy as np, charbert_tf, jax
-model = charbert_tf.load(sys.argv[1])
-for name, value in jax.jit(model.backbone.call)(model.preprocess(sys.argv[3:])).items():
-    np.testing.assert_allclose(value, np.load(sys.argv[2])[name], atol=1e-4)
+import jax
+model = charbert_tf.load(sys.argv[2])
+for name, value in jax.jit(model.backbone.call)(model.preprocess(sys.argv[4:])).items():
+    np.testing.assert_allclose(value, np.load(sys.argv[3])[name], atol=1e-4)
 """
-    in_new_process(code, str(pretrained), str(tmp_path / "outputs.npz"), *TEXTS, backend="jax")
+    arguments = own_model[1], pretrained, tmp_path / "outputs.npz", *TEXTS
+    in_new_process(CHECK_OWN_MODEL + code, *arguments, backend="jax")
 
 
-def test_a_program_that_leaves_tensorflow_to_us_gets_no_log_from_it(pretrained, monkeypatch):
+def test_a_new_process_loads_silently_and_reopens_a_users_saved_model(own_model, pretrained, monkeypatch):
     monkeypatch.delenv("TF_CPP_MIN_LOG_LEVEL")
-    code = "import sys, charbert_tf; charbert_tf.load(sys.argv[1])"
-    assert in_new_process(code, pretrained, backend="tensorflow") == ""
+    code = "import sys, charbert_tf; charbert_tf.load(sys.argv[2]); print('loaded', file=sys.stderr)"
+    log = in_new_process(code + CHECK_OWN_MODEL, own_model[1], pretrained, backend="tensorflow")
+    assert log.startswith("loaded\n")
 
 
 def test_preprocess_takes_dicts_of_one_text_or_two(model):

@@ -67,7 +67,7 @@ def test_repeating_a_finished_run_changes_nothing_and_other_flags_are_refused(
     assert before == {path: path.stat().st_mtime_ns for path in pretrained.rglob("*")}
 
 
-def test_the_second_phase_goes_on_with_the_moments(charbert, pretrained, corpus, tmp_path):
+def test_the_second_phase_keeps_the_optimizers_moments(charbert, pretrained, corpus, tmp_path):
     charbert(
         "prepare", input_file=corpus, output_dir=tmp_path / "long", max_seq_length=64, held_out_fraction=0.1
     )

@@ -19,7 +19,7 @@ def draws(count, times):
 
 
 @pytest.mark.parametrize("count", [1, 40, 199])
-def test_a_word_is_drawn_as_often_as_its_stated_chance_and_never_twice(count):
+def test_a_word_is_drawn_as_often_as_its_stated_probability_and_never_twice(count):
     ids, log_probabilities = draws(count, 2000)
     assert {len(set(row)) for row in ids} == {count}
     shares = np.bincount(ids.ravel(), minlength=200) / 2000

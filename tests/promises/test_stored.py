@@ -41,7 +41,7 @@ def test_models_give_the_same_outputs(then):
     assert model_outputs() == about(then["models"])
 
 
-def test_a_half_done_run_ends_as_it_would_have(charbert, then):
+def test_a_half_done_run_ends_as_it_would_have(charbert, then, grappler):
     assert "Resuming from step 6" in charbert("pretrain", **COMMANDS["pretrain"]).err
     assert read("pretraining/results.json")["held_out"] == about(then["held_out"])
 

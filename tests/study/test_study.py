@@ -43,7 +43,7 @@ def study(charbert, flags):
     return folder
 
 
-def test_a_study_keeps_predictions_and_no_weights_and_sums_them_up(study):
+def test_a_study_keeps_predictions_and_no_weights_and_summarises_them(study):
     assert not list(study.rglob("*.safetensors"))
     runs = [read(path) for path in sorted(study.glob("runs/*/seed-*/results.json"))]
     [model] = read(study / "report.json")["studies"][0]["models"]
@@ -58,7 +58,7 @@ def test_a_study_keeps_predictions_and_no_weights_and_sums_them_up(study):
     assert len(model["ensemble"]["scores"]) == 3
 
 
-def test_the_page_stands_alone_and_users_text_stays_text(study):
+def test_the_page_is_self_contained_and_escapes_user_text(study):
     class Page(HTMLParser):
         def handle_starttag(self, tag, attributes):
             tags.add(tag)

@@ -18,7 +18,7 @@ from charbert_tf.pretraining.records import open_prepared, shuffled_batches
 from charbert_tf.tasks.classification import Classification
 from charbert_tf.training.cluster import Cluster, find_cluster
 from charbert_tf.training.devices import find_hardware
-from tests.processes import assert_same_weights, outcomes, start
+from tests.processes import assert_same_weights, outcomes
 
 KEY_BIAS = "backbone/layer_0/key/bias"  # its true gradient is 0, so it follows the rounding
 
@@ -60,8 +60,8 @@ def two_workers():
     return [{"TF_CONFIG": json.dumps(config)} for config in configs]
 
 
-def test_two_workers_outlive_a_kill_and_give_the_weights_of_one_process(
-    charbert, pretraining_flags, records, tmp_path
+def test_two_workers_survive_a_kill_and_give_the_weights_of_one_process(
+    charbert, start, pretraining_flags, records, tmp_path
 ):
     shards = open_prepared(records).manifest.train_shards
     steps = sum(shards.values()) // 16  # one epoch
@@ -72,19 +72,19 @@ def test_two_workers_outlive_a_kill_and_give_the_weights_of_one_process(
     }
     folder = tmp_path / "cluster"
 
-    def run(name, second_dies_at):
+    def run(name, second_dies_at, grappler=False):
         workers = []
         for index, environment in enumerate(two_workers()):
             first = WATCHED.format(
                 log=tmp_path / f"{name}{index}", dies_at=index * second_dies_at, folder=folder
             )
-            workers.append(start("pretrain", flags | {"output_dir": folder}, first, environment))
+            workers.append(start("pretrain", flags | {"output_dir": folder}, first, environment, grappler))
         return outcomes(*workers)
 
     (code, chief), (other_code, _) = run("first", second_dies_at=12)
     assert (code, other_code) == (1, -9), chief
     assert "error: another worker has stopped" in chief
-    (code, chief), (other_code, other) = run("second", second_dies_at=0)
+    (code, chief), (other_code, other) = run("second", second_dies_at=0, grappler=True)
     assert (code, other_code) == (0, 0), chief + other
     assert "Resuming from step 8" in chief
     assert "WROTE" in chief
@@ -114,7 +114,7 @@ def test_the_workers_are_found_from_slurm(monkeypatch):
     assert find_cluster() is None
 
 
-def test_a_chief_comes_first_and_a_faulty_tf_config_is_refused(monkeypatch):
+def test_a_chief_comes_first_and_an_invalid_tf_config_is_refused(monkeypatch):
     config = {"cluster": {"worker": ["b:1"], "chief": ["a:1"]}, "task": {"type": "worker", "index": 0}}
     monkeypatch.setenv("TF_CONFIG", json.dumps(config))
     assert find_cluster() == Cluster(("a:1", "b:1"), 1)
@@ -124,10 +124,9 @@ def test_a_chief_comes_first_and_a_faulty_tf_config_is_refused(monkeypatch):
             find_cluster()
 
 
-def test_fine_tuning_on_two_devices_with_uneven_last_batches_is_that_on_one(
-    charbert, ddi_flags, tmp_path, monkeypatch
+def test_fine_tuning_on_two_devices_with_uneven_last_batches_matches_one_device(
+    charbert, ddi_flags, tmp_path, no_export
 ):
-    monkeypatch.setattr("charbert_tf.finetuning.run.export_model", lambda *_: None)  # slow, and not the point
     # 400 pairs leave a last batch of one, and 80 leave three batches to score, the last of 20.
     flags = ddi_flags | {"train_batch_size": 57, "eval_batch_size": 30, "num_train_epochs": 1, "dropout": 0}
     for devices in (1, 2):

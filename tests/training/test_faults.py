@@ -12,7 +12,7 @@ from charbert_tf.io.writing import locked, mend
 from charbert_tf.pretraining.objective import PretrainingObjective
 from charbert_tf.training import checkpoints
 from charbert_tf.training.run_folder import RunFolder, guarded
-from tests.processes import assert_same_weights, killed_while_saving, outcomes, start
+from tests.processes import assert_same_weights, killed_while_saving, outcomes
 
 
 @pytest.mark.parametrize(
@@ -23,8 +23,8 @@ from tests.processes import assert_same_weights, killed_while_saving, outcomes, 
         ("finetune", "ddi", "ddi_flags", 170, 160),  # in the middle of an epoch
     ],
 )
-def test_killed_during_a_save_it_ends_as_an_unbroken_run(
-    request, charbert, tmp_path, command, unbroken, flags, killed_at, resumed_at
+def test_a_run_killed_during_a_save_resumes_to_the_same_weights(
+    request, charbert, start, tmp_path, command, unbroken, flags, killed_at, resumed_at
 ):
     unbroken, flags = (
         request.getfixturevalue(unbroken),
@@ -32,6 +32,7 @@ def test_killed_during_a_save_it_ends_as_an_unbroken_run(
     )
     if command == "finetune":
         flags["save_checkpoints_steps"] = 10
+        request.getfixturevalue("no_export")  # only now, because the shared model must have its export
     [(code, output)] = outcomes(start(command, flags, killed_while_saving(killed_at)))
     assert code == -9, output
     assert list(tmp_path.rglob("*.partial"))
@@ -44,7 +45,7 @@ def test_killed_during_a_save_it_ends_as_an_unbroken_run(
     assert ours == [pytest.approx(scores, abs=1e-5) for scores in theirs]
 
 
-def test_a_model_folder_caught_between_two_renames_comes_back(pretrained, tmp_path):
+def test_a_model_folder_interrupted_between_two_renames_is_restored(pretrained, tmp_path):
     shutil.copytree(pretrained / "model", tmp_path / ".model.0123abcd.old")
     mend(tmp_path)
     assert_same_weights(tmp_path, pretrained)

@@ -61,7 +61,9 @@ def on_one_device(train):
     return train(2, fast_path=False)
 
 
-def test_two_devices_with_xla_and_accumulation_give_the_update_of_one_big_batch(train, on_one_device):
+def test_two_devices_with_xla_and_accumulation_give_the_update_of_one_big_batch(
+    train, on_one_device, grappler
+):
     metrics, moved = train(2, num_devices=2, accumulation=2, enable_xla=True)
     for actual, expected in zip(metrics, on_one_device[0], strict=True):
         assert actual == pytest.approx(expected, rel=1e-4)
