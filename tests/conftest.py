@@ -17,7 +17,7 @@ hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=60
 )
 hypothesis.settings.load_profile("seeded")
-pytest_plugins = ["tests.trained", "tests.tuned"]
+pytest_plugins = ["tests.trained", "tests.tuned", "tests.relation_models"]
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 # The slow files start first, so that both workers finish together. The first two need the most memory, and

@@ -1,4 +1,4 @@
-"""Runs inference on several devices at once, and keeps tf.data's autotuner off.
+"""Runs inference on several devices or in bounded memory, and keeps tf.data's autotuner off.
 
 AutoGraph is off for every graph in this package, because converting the code takes seconds. Control flow
 that depends on a tensor must use `tf.cond` or `tf.while_loop`.
@@ -60,6 +60,21 @@ def per_device_function(function: Callable[..., Any], signature: Sequence[Any]) 
         return graph(*arguments)
 
     return call
+
+
+def map_in_chunks(function: Callable[[slice], tf.Tensor], count: tf.Tensor, size: int) -> tf.Tensor:
+    """Calls `function` on slices of `size` items out of `count`, one at a time so that memory is bounded.
+
+    It is called at least once, and its float32 results are concatenated.
+    """
+    chunks = tf.maximum((tf.cast(count, tf.int32) + size - 1) // size, 1)
+
+    def one_chunk(index: tf.Tensor, results: tf.TensorArray) -> tuple[tf.Tensor, tf.TensorArray]:
+        return index + 1, results.write(index, function(slice(index * size, (index + 1) * size)))
+
+    results = tf.TensorArray(tf.float32, chunks, infer_shape=False)
+    _, results = tf.while_loop(lambda i, _: i < chunks, one_chunk, (0, results), parallel_iterations=1)
+    return results.concat()
 
 
 def disable_autotune(dataset: tf.data.Dataset) -> tf.data.Dataset:

@@ -10,6 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from charbert_tf.batching.batches import Batcher, CachedWords, Layout
+from charbert_tf.batching.execution import map_in_chunks
 from charbert_tf.batching.sequences import Sequences
 from charbert_tf.batching.word_cache import WordCache
 from charbert_tf.modeling.backbone import BaseBackbone
@@ -17,6 +18,7 @@ from charbert_tf.text.tokenizer import Tokenizer
 
 TEXTS = tf.TensorSpec([None], tf.string)
 WORDS = tf.RaggedTensorSpec([None, None], tf.string)
+EXAMPLE_TEXT = "The patient was given aspirin and warfarin."
 _TOKENS_AT_ONCE = 8192
 
 Inputs = dict[str, tf.Tensor]
@@ -38,8 +40,23 @@ class TextPipeline(abc.ABC):
         self.cache = WordCache(backbone) if caches else None
 
     @abc.abstractmethod
-    def serve(self, *texts: tf.Tensor) -> Outputs:
-        """Takes strings [batch] for each of `input_names`."""
+    def serve(self, *inputs: tf.Tensor) -> Outputs:
+        """Takes a tensor for each of `input_specs`."""
+
+    @property
+    def input_specs(self) -> list[tf.TensorSpec]:
+        return [tf.TensorSpec([None], tf.string, name=name) for name in self.input_names]
+
+    def example_inputs(self) -> dict[str, tf.Tensor]:
+        """A typical request, with which a server warms up."""
+        return dict.fromkeys(self.input_names, tf.constant([EXAMPLE_TEXT]))
+
+    def variables(self) -> list[tf.Variable]:
+        """The TensorFlow variables behind Keras's. Exporting the layers would store each weight twice."""
+        return [weight.value for weight in self.network.weights]
+
+    def tokenizers(self) -> list[Tokenizer]:
+        return [self.tokenizer]
 
     def stateless(self) -> Self:
         """A copy without the word cache, for an export."""
@@ -69,18 +86,16 @@ class TextPipeline(abc.ABC):
 
         return self._in_groups(unpadded, sequences)
 
+    @property
+    def sequences_at_once(self) -> int:
+        return max(1, _TOKENS_AT_ONCE // self.max_seq_length)
+
     def _in_groups(self, function: Callable[[Sequences], tf.Tensor], sequences: Sequences) -> tf.Tensor:
-        """Applies `function` to a few sequences at a time, to bound memory, and concatenates the results."""
-        size = max(1, _TOKENS_AT_ONCE // self.max_seq_length)
-        count = tf.maximum((tf.cast(sequences.tokens.nrows(), tf.int32) + size - 1) // size, 1)
-
-        def one_group(index: tf.Tensor, results: tf.TensorArray) -> tuple[tf.Tensor, tf.TensorArray]:
-            group = Sequences(*(rows[index * size : (index + 1) * size] for rows in sequences))
-            return index + 1, results.write(index, function(group))
-
-        results = tf.TensorArray(tf.float32, count, infer_shape=False)
-        _, results = tf.while_loop(lambda i, _: i < count, one_group, (0, results), parallel_iterations=1)
-        return results.concat()
+        return map_in_chunks(
+            lambda group: function(Sequences(*(rows[group] for rows in sequences))),
+            sequences.tokens.nrows(),
+            self.sequences_at_once,
+        )
 
 
 def strings(texts: Sequence[str | None]) -> tf.Tensor:

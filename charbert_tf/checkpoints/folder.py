@@ -48,6 +48,19 @@ class HeadConfig:
     # By how much "no answer" must outscore the best span. None if training had no unanswerable questions.
     null_score_diff_threshold: float | None = None
 
+    one_pass: bool = False  # a relation model that encodes a text once. The fields below are for those only.
+    entity_types: tuple[str, ...] = ()
+    type_pairs: tuple[tuple[str, str], ...] = ()  # the types of head and tail that are candidates
+    symmetric: bool = False  # whether a relation holds in both directions
+    concept_level: bool = False  # whether relations join concepts, and not mentions
+    relation_scope: str = "sentence"  # or "document": how much text is encoded together
+    keep_entity_names: bool = False  # whether an entity's words are read, and not only its type
+
+    def to_json(self) -> dict[str, Any]:
+        fields = dataclasses.asdict(self)
+        names = list(fields)
+        return fields if self.one_pass else {name: fields[name] for name in names[: names.index("one_pass")]}
+
 
 @dataclass(frozen=True)
 class StoredModel:
@@ -102,7 +115,7 @@ def write_model(model: StoredModel, folder: Path) -> None:
             "do_lower_case": model.do_lower_case,
             **history_fields(model),
             "model": dataclasses.asdict(model.config),
-            "fine_tuned": dataclasses.asdict(model.fine_tuned) if model.fine_tuned else None,
+            "fine_tuned": model.fine_tuned.to_json() if model.fine_tuned else None,
         }
         write_json(scratch / CONFIG_FILE, description)
         weights = {name: np.ascontiguousarray(value) for name, value in model.weights.items()}

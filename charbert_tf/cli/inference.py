@@ -6,14 +6,23 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
+from charbert_tf.batching.pipeline import TextPipeline
 from charbert_tf.checkpoints.converters.pytorch import write_torch_folder
 from charbert_tf.checkpoints.folder import write_model
 from charbert_tf.checkpoints.sources import open_model
 from charbert_tf.cli.messages import next_finetune
-from charbert_tf.cli.streaming import Row, output_stream, request_batches, write_rows
+from charbert_tf.cli.streaming import (
+    Row,
+    document_batches,
+    output_stream,
+    request_batches,
+    write_extracted,
+    write_rows,
+)
 from charbert_tf.errors import InputError
 from charbert_tf.inference.embeddings import Embedded, embed, features_row, write_npz
 from charbert_tf.inference.export import export_model, next_version
+from charbert_tf.inference.extraction import Extractor, ServedExtractor, load_tagger
 from charbert_tf.inference.model import LoadedModel
 from charbert_tf.inference.predictions import Predictor
 from charbert_tf.settings.inference import (
@@ -21,15 +30,20 @@ from charbert_tf.settings.inference import (
     EmbedSettings,
     ExportSettings,
     FillMaskSettings,
-    StreamSettings,
+    PredictSettings,
 )
 from charbert_tf.tasks.task import Task, load_task, task_class_of
 
 log = logging.getLogger(__name__)
 
 
-def run_predict(settings: StreamSettings) -> None:
+def run_predict(settings: PredictSettings) -> None:
     task = load_task(open_model(settings.init_checkpoint), settings.init_checkpoint)
+    if settings.tagger:
+        extractor = Extractor(task, load_tagger(settings.tagger), settings.batch_size)
+        write_extracted(map(extractor, document_batches(settings)), settings.output_file, settings.input_file)
+        extractor.report()
+        return
     predictor = Predictor(task, settings.batch_size)
     rows = (
         [{"id": request.example.id, **row} for request, row in zip(batch, predictor(batch), strict=True)]
@@ -96,8 +110,12 @@ def run_export(settings: ExportSettings) -> None:
         raise InputError(f"--max_seq_length: a head is served at the {head.max_seq_length} it was tuned at")
     loaded = LoadedModel(model, settings.init_checkpoint, settings.max_seq_length)
     folder = next_version(Path(settings.output_dir))
-    export_model(loaded.task if head else loaded.embedder, folder)
-    log.info("The SavedModel in %s serves %s.", folder, head.task if head else "word vectors")
+    pipeline: TextPipeline = loaded.task if head or settings.tagger else loaded.embedder
+    what = head.task if head else "word vectors"
+    if settings.tagger:
+        pipeline, what = ServedExtractor(loaded.task, load_tagger(settings.tagger)), "entities and relations"
+    export_model(pipeline, folder)
+    log.info("The SavedModel in %s serves %s.", folder, what)
     base = shlex.quote(str(folder.parent.resolve()))
     log.info("Next, to serve it: tensorflow_model_server --rest_api_port=8501 --model_base_path=%s", base)
 
@@ -109,6 +127,10 @@ def run_convert(settings: ConvertSettings) -> None:
     model = open_model(settings.init_checkpoint)
     task_class = task_class_of(model.fine_tuned, settings.init_checkpoint) if model.fine_tuned else Task
     if settings.layout == "pytorch":
+        if not task_class.transformers_class:
+            raise InputError(
+                f"{settings.init_checkpoint}: transformers has no class for a one-pass relation model"
+            )
         write_torch_folder(model, folder.resolve(), task_class.transformers_class)
     else:
         write_model(model, folder.resolve())

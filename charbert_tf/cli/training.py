@@ -4,7 +4,7 @@ import logging
 from typing import Any
 
 from charbert_tf.cli.messages import next_finetune, next_step
-from charbert_tf.finetuning.run import SMALL_MODEL_ADVICE, finetune
+from charbert_tf.finetuning.run import SMALL_MODEL_ADVICE, finetune, head_choice
 from charbert_tf.grafting.run import graft
 from charbert_tf.pretraining.run import pretrain
 from charbert_tf.settings.data import PrepareSettings
@@ -54,18 +54,23 @@ def run_finetune(settings: FinetuneSettings) -> None:
     for split in ("dev", "test"):
         if split in results:
             print(_score_table(split, results[split]))
+    for split, scores in results.get("raw_text", {}).items():
+        print(_score_table(f"{split} from raw text", scores))
     if settings.do_train and _has_learnt_little(results.get("dev", {})):
         log.warning(
             "the model predicts at most one class correctly. Few examples need more --num_train_epochs. %s",
             SMALL_MODEL_ADVICE,
         )
     if settings.do_train:
-        log.info("Kept epoch %d. Its SavedModel is %s/export/1.", results["kept_epoch"], settings.output_dir)
+        export = f" Its SavedModel is {settings.output_dir}/export/1." if settings.do_export else ""
+        log.info("Kept epoch %d.%s", results["kept_epoch"], export)
     log.info("The scores and predictions are in %s.", settings.output_dir)
     if "dev" in results or "test" in results:
         next_step("see its errors", "report", input_dir=settings.output_dir)
     if settings.do_train:
-        next_step("use it", "predict", init_checkpoint=settings.output_dir, input_file="TEXTS")
+        needs_entities = head_choice(settings).entry.task_class.needs_entities
+        tagger = {"tagger": settings.tagger or "TAGGER"} if needs_entities else {}
+        next_step("use it", "predict", init_checkpoint=settings.output_dir, **tagger, input_file="TEXTS")
 
 
 def _has_learnt_little(scores: dict[str, Any]) -> bool:
@@ -75,15 +80,18 @@ def _has_learnt_little(scores: dict[str, Any]) -> bool:
 
 def _score_table(split: str, scores: dict[str, Any]) -> str:
     heading = f"{split} ({scores['examples']:,} examples)"
+    width = max(24, len(heading), *(len(name) + 3 for name in scores.get("per_class", ())))
     if "per_class" not in scores:
         metrics = (f"  {name:<26}{value:8.4f}" for name, value in scores.items() if isinstance(value, float))
         return "\n".join([heading, *metrics])
     support = sum(row["support"] for row in scores["per_class"].values())
     rows = [*scores["per_class"].items(), ("micro", scores | {"support": support})]
-    lines = [f"{heading:<24}{'precision':>10}{'recall':>8}{'F1':>8}{'support':>9}"]
+    lines = [f"{heading:<{width}}{'precision':>10}{'recall':>8}{'F1':>8}{'support':>9}"]
     for name, row in rows:
         precision, recall, f1 = (100 * row[metric] for metric in ("precision", "recall", "f1"))
-        lines.append(f"  {name:<22}{precision:10.1f}{recall:8.1f}{f1:8.1f}{row['support']:9,}")
+        lines.append(f"  {name:<{width - 2}}{precision:10.1f}{recall:8.1f}{f1:8.1f}{row['support']:9,}")
     totals = {"macro": scores["macro_f1"], "accuracy": scores.get("accuracy")}
-    lines += [f"  {name:<40}{100 * value:8.1f}" for name, value in totals.items() if value is not None]
+    lines += [
+        f"  {name:<{width + 16}}{100 * value:8.1f}" for name, value in totals.items() if value is not None
+    ]
     return "\n".join(lines)

@@ -26,6 +26,7 @@ class Relation:
     tail: int | str
     label: str | None  # None in an unlabelled test set that lists its candidate pairs
     id: str | None = None  # the official id of a candidate pair, in DDI and ChemProt
+    symmetric: bool | None = None  # if true, it also holds with head and tail swapped
 
 
 @dataclass(frozen=True)

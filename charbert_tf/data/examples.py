@@ -15,7 +15,7 @@ from charbert_tf.io.text import SURROGATE
 @dataclass(frozen=True)
 class Answer:
     text: str
-    start: int | None  # the character offset of `text` in the context; None if it was not found there
+    start: int | None = None  # the character offset of `text` in the context; None if it was not found there
 
 
 @dataclass(frozen=True)

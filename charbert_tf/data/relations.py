@@ -31,6 +31,7 @@ class RelationScheme:
     # For one-pass models: each entity type that they know, with a pattern for the names that taggers give it.
     entity_types: Mapping[str, re.Pattern[str]]
     type_pair: tuple[str, str]  # the types of a relation's head and tail
+    keep_entity_names: bool = False  # whether a one-pass model reads them, by default
     label_prefix: str = ""  # may be left out of a label; in lower case
     label_aliases: Mapping[str, str] = field(default_factory=dict)  # from lower case, without the prefix
     misses_relations: bool = False  # whether a gold relation may have no candidate pair

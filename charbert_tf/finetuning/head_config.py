@@ -1,36 +1,54 @@
 """Decides which head a fine-tuning run has, and whether the one that its model came with can be kept."""
 
 import dataclasses
+from dataclasses import dataclass, field
 from typing import Any
 
 from charbert_tf.checkpoints.folder import HeadConfig, StoredModel
 from charbert_tf.data.examples import Splits
 from charbert_tf.errors import InputError
-from charbert_tf.tasks.table import TASKS
+from charbert_tf.tasks.table import TASKS, TaskEntry
 from charbert_tf.tasks.task import task_class_of
 
 
-def check_head_flags(task: str, flags: dict[str, Any]) -> None:
-    """`flags` are the fields of HeadConfig that the user has set."""
-    for name in flags:
-        if name not in ("max_seq_length", *TASKS[task].task_class.flags):
-            raise InputError(f"--{name} has no meaning for --task={task}")
+@dataclass(frozen=True)
+class HeadChoice:
+    """What the user has asked for."""
+
+    task: str
+    one_pass: bool = False
+    flags: dict[str, Any] = field(default_factory=dict)  # the fields of HeadConfig that flags have set
+
+    def __post_init__(self) -> None:
+        if self.one_pass and not self.entry.task_class.needs_entities:
+            raise InputError(f"--one_pass has no meaning for --task={self.task}")
+        for name in self.flags:
+            if name not in ("max_seq_length", *self.entry.task_class.flags):
+                how = (
+                    " with --one_pass" if self.one_pass else " without --one_pass" if self.entry.pairs else ""
+                )
+                known = name in self.entry.variant(True).task_class.flags or self.one_pass
+                raise InputError(f"--{name} has no meaning for --task={self.task}{how if known else ''}")
+
+    @property
+    def entry(self) -> TaskEntry:
+        return TASKS[self.task].variant(self.one_pass)
 
 
 def trained_head(model: StoredModel, source: str, task: str) -> HeadConfig | None:
     """The model's head, if it is of the kind that `task` needs."""
     head = model.fine_tuned if model.is_fine_tuned else None
-    return head if head and task_class_of(head, source) is TASKS[task].task_class else None
+    return head if head and task_class_of(head, source).kind == TASKS[task].task_class.kind else None
 
 
 def with_head(
-    model: StoredModel, source: str, task: str, data: Splits, flags: dict[str, Any], *, do_train: bool = True
+    model: StoredModel, source: str, choice: HeadChoice, data: Splits, *, do_train: bool = True
 ) -> StoredModel:
-    """Keeps a head that was trained for the same labels and the same number of texts, and drops any other."""
-    new, trained = _new_head(model, task, data), trained_head(model, source, task)
+    """Keeps a head that was trained for the same labels and the same inputs, and drops any other."""
+    new, trained = _new_head(model, choice, data), trained_head(model, source, choice.task)
     weights = model.weights
-    if trained and (trained.labels, trained.pairs) == (new.labels, new.pairs):
-        head = TASKS[task].task_class.continued_head(trained, new) if do_train else trained
+    if trained and _shape(trained, do_train) == _shape(new, do_train):
+        head = choice.entry.task_class.continued_head(trained, new) if do_train else trained
     elif do_train:
         head = new
         weights = {name: value for name, value in weights.items() if not name.startswith("classifier_head/")}
@@ -38,16 +56,21 @@ def with_head(
         has = _describe(trained) if trained else "nothing"
         raise InputError(f"--nodo_train: {source} is fine-tuned for {has}, not for {_describe(new)}")
 
-    head = dataclasses.replace(head, **flags)
+    head = dataclasses.replace(head, **choice.flags)
     if head.negative_label not in (None, *head.labels):
         raise InputError(f"--negative_label={head.negative_label}: the labels are {', '.join(head.labels)}")
     return dataclasses.replace(model, weights=weights, fine_tuned=head)
 
 
-def _new_head(model: StoredModel, task: str, data: Splits) -> HeadConfig:
-    entry = TASKS[task]
+def _shape(head: HeadConfig, has_training_set: bool) -> tuple[Any, ...]:
+    """What must be the same for a head's weights to be of use. Entity types come from the training set."""
+    return head.labels, head.pairs, head.one_pass, has_training_set and (head.entity_types, head.symmetric)
+
+
+def _new_head(model: StoredModel, choice: HeadChoice, data: Splits) -> HeadConfig:
+    entry = choice.entry
     defaults = HeadConfig(
-        task,
+        choice.task,
         data.labels,
         min(entry.task_class.default_max_seq_length, model.config.max_position_embeddings),
         entry.markers,
@@ -58,4 +81,5 @@ def _new_head(model: StoredModel, task: str, data: Splits) -> HeadConfig:
 
 
 def _describe(head: HeadConfig) -> str:
-    return f"{head.task} on {'pairs' if head.pairs else 'single texts'} ({', '.join(head.labels):.200})"
+    inputs = "in one pass" if head.one_pass else "on pairs" if head.pairs else "on single texts"
+    return f"{head.task} {inputs} ({', '.join(head.labels):.200})"

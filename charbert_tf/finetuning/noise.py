@@ -4,8 +4,9 @@ import dataclasses
 import itertools
 import random
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
+from charbert_tf.data.documents import Entity
 from charbert_tf.data.examples import Answer, Example
 from charbert_tf.text.misspellings import misspell
 
@@ -32,18 +33,26 @@ def _noisy(example: Example, share: float, rng: random.Random) -> Example:
     if example.words is not None:
         words = tuple(_TOKEN.sub(with_typo, word) for word in example.words)
         return dataclasses.replace(example, words=words, text=" ".join(words))
+
+    def noisy_text(text: str, offsets: Iterable[int]) -> tuple[str, dict[int, int]]:
+        """The text is split at `offsets`, so that it is known where each has moved to."""
+        cuts = sorted({0, len(text), *offsets})
+        parts = [_TOKEN.sub(with_typo, text[start:end]) for start, end in itertools.pairwise(cuts)]
+        moved = itertools.accumulate(map(len, parts), initial=0)
+        return "".join(parts), dict(zip(cuts, moved, strict=True))
+
+    if example.entities:
+        spans = [span for e in example.entities for span in ((e.start, e.end), *(e.fragments or ()))]
+        text, moved = noisy_text(example.text, itertools.chain(*spans))
+        return dataclasses.replace(
+            example, text=text, entities=tuple(_moved(e, moved) for e in example.entities)
+        )
     example = dataclasses.replace(example, text=_TOKEN.sub(with_typo, example.text))
     if (context := example.text_pair) is None:
         return example
 
-    # The context is split at the answers' boundaries, so that their new offsets are known.
     spans = [(a.start, a.start + len(a.text)) for a in example.answers or () if a.start is not None]
-    cuts = sorted({0, len(context), *itertools.chain(*spans)})
-    parts = [_TOKEN.sub(with_typo, context[start:end]) for start, end in itertools.pairwise(cuts)]
-    noisy, moved = (
-        "".join(parts),
-        dict(zip(cuts, itertools.accumulate(map(len, parts), initial=0), strict=True)),
-    )
+    noisy, moved = noisy_text(context, itertools.chain(*spans))
 
     def moved_answer(answer: Answer) -> Answer:
         if answer.start is None:
@@ -53,3 +62,8 @@ def _noisy(example: Example, share: float, rng: random.Random) -> Example:
 
     answers = example.answers and tuple(map(moved_answer, example.answers))
     return dataclasses.replace(example, text_pair=noisy, answers=answers)
+
+
+def _moved(entity: Entity, moved: dict[int, int]) -> Entity:
+    fragments = entity.fragments and tuple((moved[start], moved[end]) for start, end in entity.fragments)
+    return dataclasses.replace(entity, start=moved[entity.start], end=moved[entity.end], fragments=fragments)

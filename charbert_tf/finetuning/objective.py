@@ -47,6 +47,7 @@ class FineTuningObjective:
         self._rows = {name: tf.concat([copy[name] for copy in copies], 0) for name in copies[0]}
         self._copy_sizes = [int(copy["tokens"].nrows()) for copy in copies]
         self.steps_per_epoch = math.ceil(max(self._copy_sizes) / batch_size)
+        self._dev_items = self.task.items(start.fine_tuned.task, data.dev)
         self._frozen: FrozenFeatures | None = None
 
     def freeze_features(self) -> None:
@@ -82,8 +83,8 @@ class FineTuningObjective:
     def evaluate(self) -> dict[str, float]:
         if not (dev := self._data.dev):
             return {}
-        predictions = self.task.predict_all(dev, self._eval_batch_size)
-        scores = self.task.evaluate(dev, predictions, self._data.missed.get("dev", ()))
+        predictions = self.task.item_predictions(dev, self.task.predict_all(dev, self._eval_batch_size))
+        scores = self.task.evaluate(self._dev_items, predictions, self._data.missed.get("dev", ()))
         return {name: value for name, value in scores.items() if isinstance(value, float)}
 
     def stored(self) -> StoredModel:

@@ -3,22 +3,24 @@
 import dataclasses
 import logging
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from charbert_tf.checkpoints.folder import StoredModel, read_model
+from charbert_tf.checkpoints.folder import HeadConfig, StoredModel, read_model
 from charbert_tf.checkpoints.sources import AUTHORS_MEDICAL_MODEL, starting_model
 from charbert_tf.checkpoints.weights import load_weights, report_loading
 from charbert_tf.data.examples import Splits, fingerprint
 from charbert_tf.errors import InputError
-from charbert_tf.finetuning.head_config import check_head_flags, trained_head, with_head
+from charbert_tf.finetuning.head_config import HeadChoice, trained_head, with_head
 from charbert_tf.finetuning.objective import FineTuningObjective
-from charbert_tf.finetuning.scoring import report_truncation, score_splits, write_answer_key
+from charbert_tf.finetuning.raw_text import score_raw_text
+from charbert_tf.finetuning.scoring import score_splits, write_answer_key
 from charbert_tf.inference.export import export_model
+from charbert_tf.inference.extraction import Extractor, open_tagger
 from charbert_tf.settings.training import FinetuneSettings
 from charbert_tf.tasks.table import TASKS
-from charbert_tf.tasks.task import Task, load_task
+from charbert_tf.tasks.task import RelationFinder, Task, load_task
 from charbert_tf.training.cluster import find_cluster
 from charbert_tf.training.loop import Recipe
 from charbert_tf.training.optimizers import AdamW, FrozenEmbedder, ProjectionOnly, Schedule
@@ -33,20 +35,21 @@ SMALL_MODEL_ADVICE = "A small model needs a --learning_rate of 1e-4 to 5e-4."
 
 def finetune(settings: FinetuneSettings) -> dict[str, Any] | None:
     """The results; on a cluster, only the chief gets them."""
-    check_head_flags(settings.task, settings.head_flags())
     if not settings.do_train:
         if (cluster := find_cluster()) and not cluster.is_chief:
             return None
         with guarded(folder := RunFolder(Path(settings.output_dir))):
             return _score_only(settings, folder)
-    data = read_splits(settings)
+    choice = head_choice(settings)
+    data, tagger = read_splits(settings, choice), _open_tagger(settings.tagger, choice)
 
-    def export(task: Task, folder: RunFolder) -> dict[str, Any]:
-        write_answer_key(folder.path, data, settings.task, task.head_config.negative_label)
-        export_model(task, folder.export)
-        return {}
+    def finish(task: Task, folder: RunFolder) -> dict[str, Any]:
+        write_answer_key(folder.path, data, choice, task.head_config.negative_label)
+        if settings.do_export:
+            export_model(task, folder.export)
+        return _score_raw_text(settings, task, tagger)
 
-    return finetune_on(data, settings, export)
+    return finetune_on(data, settings, finish)
 
 
 def finetune_on(
@@ -72,7 +75,7 @@ def finetune_on(
 def _train(run: TrainingRun, settings: FinetuneSettings, data: Splits, data_sha256: str) -> dict[str, Any]:
     source = settings.init_checkpoint or (None if settings.model else AUTHORS_MEDICAL_MODEL)
     name = source or settings.model or ""
-    start = with_head(_open(settings, source), name, settings.task, data, settings.head_flags())
+    start = with_head(_open(settings, source), name, head_choice(settings), data)
     optimizer = _optimizer_class(start, settings.tune_embedder)
     is_small = start.config.hidden_size < _SMALL_HIDDEN_SIZE
     if is_small and settings.learning_rate == FinetuneSettings.learning_rate:
@@ -93,11 +96,12 @@ def _train(run: TrainingRun, settings: FinetuneSettings, data: Splits, data_sha2
     is_frozen = issubclass(optimizer, FrozenEmbedder) and start.config.reads_characters
     if is_frozen and settings.fast_path and not run.hardware.xla:  # XLA would compile for each word count
         objective.freeze_features()
-    report_truncation(objective.task, "train", data.train)
+    objective.task.report_limits("train", data.train)
     epoch = objective.steps_per_epoch
+    head_rate = settings.head_learning_rate or objective.task.head_learning_rate or settings.learning_rate
     recipe = Recipe(
         "Fine-tuning",
-        run.optimizer(optimizer),
+        run.optimizer(optimizer, head_rate_factor=head_rate / settings.learning_rate),
         Schedule(
             settings.learning_rate, math.ceil(settings.num_train_epochs * epoch), settings.warmup_proportion
         ),
@@ -127,18 +131,34 @@ def _score_only(settings: FinetuneSettings, folder: RunFolder) -> dict[str, Any]
     model = _open(settings, source)
     if not (head := trained_head(model, source, settings.task)):
         raise InputError(f"--nodo_train: {source} is not fine-tuned for {settings.task}")
-    data = read_splits(settings, head.labels)
+    choice = HeadChoice(settings.task, settings.one_pass or head.one_pass, settings.head_flags())
+    data, tagger = read_splits(settings, choice, head), _open_tagger(settings.tagger, choice)
     own: dict[str, Any] = folder.results() if folder.recorded() else {"scored_model": source}
     _keep_own_scores(folder, own.get("sha256", {}), data)
-    task = load_task(
-        with_head(model, source, settings.task, data, settings.head_flags(), do_train=False), source
-    )
+    task = load_task(with_head(model, source, choice, data, do_train=False), source)
     results = own | score_splits(task, data, settings.eval_batch_size, folder.path)
+    results |= _score_raw_text(settings, task, tagger)
     results["sha256"] = own.get("sha256", {}) | results["sha256"]
     if data.test or "test" not in own:  # the dev set's key must not replace the test set's
-        write_answer_key(folder.path, data, settings.task, task.head_config.negative_label)
+        write_answer_key(folder.path, data, choice, task.head_config.negative_label)
     folder.finish(results)
     return results
+
+
+def _open_tagger(source: str | None, choice: HeadChoice) -> StoredModel | None:
+    """Before training, so that a mistake shows at once. It is not built yet, because that would run ops."""
+    if source and not issubclass(choice.entry.task_class, RelationFinder):
+        raise InputError(f"--tagger has no meaning for --task={choice.task}")
+    return open_tagger(source) if source else None
+
+
+def _score_raw_text(settings: FinetuneSettings, task: Task, tagger: StoredModel | None) -> dict[str, Any]:
+    if tagger is None:
+        return {}
+    data = TASKS[settings.task].read_documents(settings.data_files(), task.labels)
+    splits = {"dev": data.dev if settings.do_eval else [], "test": data.test if settings.do_predict else []}
+    extractor = Extractor(task, load_task(tagger, settings.tagger or ""), settings.eval_batch_size)
+    return {"raw_text": score_raw_text(extractor, splits)}
 
 
 def _keep_own_scores(folder: RunFolder, sha256: dict[str, str], data: Splits) -> None:
@@ -151,8 +171,14 @@ def _keep_own_scores(folder: RunFolder, sha256: dict[str, str], data: Splits) ->
             )
 
 
-def read_splits(settings: FinetuneSettings, labels: Sequence[str] | None = None) -> Splits:
-    data = TASKS[settings.task].read(settings.data_files(), labels)
+def head_choice(settings: FinetuneSettings) -> HeadChoice:
+    return HeadChoice(settings.task, settings.one_pass, settings.head_flags())
+
+
+def read_splits(settings: FinetuneSettings, choice: HeadChoice, trained: HeadConfig | None = None) -> Splits:
+    """`trained` is the head of a model that is only being scored."""
+    data = choice.entry.read(settings.data_files(), trained.labels if trained else None)
+    data = choice.entry.task_class.prepare(data, choice.flags, trained)
     place = settings.data_dir or "the files given"
     if settings.do_train and not data.train:
         raise InputError(f"{place}: there is no training set; --nodo_train scores an existing model")

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from charbert_tf.data.examples import Answer, Example, Splits, fingerprint
+from charbert_tf.data.examples import Example, Splits, fingerprint
 from charbert_tf.errors import InputError
-from charbert_tf.io.json_files import read_jsonl, read_versioned
+from charbert_tf.finetuning.head_config import HeadChoice
+from charbert_tf.io.json_files import from_json, read_jsonl, read_versioned
 from charbert_tf.io.writing import json_line, write_json, write_text
 from charbert_tf.progress import Progress
-from charbert_tf.tasks.table import TASKS, stored_task
+from charbert_tf.tasks.table import stored_task
 from charbert_tf.tasks.task import Gold, Task
 
 log = logging.getLogger(__name__)
@@ -27,7 +28,7 @@ def score_splits(task: Task, data: Splits, batch_size: int, folder: Path) -> dic
         if not examples:
             continue
         results["sha256"][split] = fingerprint(examples)
-        report_truncation(task, split, examples)
+        task.report_limits(split, examples)
         path = folder / f"{split}_predictions.jsonl"
         if scores := predict_and_score(task, examples, data.missed.get(split, ()), batch_size, path):
             results[split] = scores
@@ -49,17 +50,11 @@ def predict_and_score(
 ) -> dict[str, Any] | None:
     """Writes the predictions to `path`. Unlabelled examples get no score."""
     with Progress(f"Predicting {path.stem.removesuffix('_predictions')}", len(examples)) as progress:
-        predictions = task.predict_all(examples, batch_size, progress)
+        predictions = task.item_predictions(examples, task.predict_all(examples, batch_size, progress))
+    examples = task.items(task.head_config.task, examples)
     rows = ({"id": example.id, **row} for example, row in zip(examples, predictions, strict=True))
     write_text(path, "".join(map(json_line, rows)))
     return task.evaluate(examples, predictions, missed) if all(e.is_labelled for e in examples) else None
-
-
-def report_truncation(task: Task, split: str, examples: Sequence[Example]) -> None:
-    if count := task.count_truncated(examples):
-        log.info(
-            "%s %s examples are truncated to --max_seq_length=%d", f"{count:,}", split, task.max_seq_length
-        )
 
 
 @dataclass(frozen=True)
@@ -88,17 +83,14 @@ def scored_split(data: Splits) -> str | None:
     return next(labelled, None)
 
 
-def write_answer_key(folder: Path, data: Splits, task: str, negative_label: str | None) -> None:
+def write_answer_key(folder: Path, data: Splits, choice: HeadChoice, negative_label: str | None) -> None:
     if not (split := scored_split(data)):
         return
-    negative_label = negative_label or TASKS[task].negative_label
-    key = AnswerKey(
-        task, split, list(data.labels), negative_label, data.missed.get(split, []), getattr(data, split)
-    )
-    fields = dataclasses.asdict(key)
-    fields["examples"] = [
-        {k: v for k, v in example.items() if v is not None} for example in fields["examples"]
-    ]
+    items = list(choice.entry.task_class.items(choice.task, getattr(data, split)))
+    negative_label = negative_label or choice.entry.negative_label
+    key = AnswerKey(choice.task, split, list(data.labels), negative_label, data.missed.get(split, []), items)
+    fields = dataclasses.asdict(key, dict_factory=lambda pairs: {k: v for k, v in pairs if v is not None})
+    fields["negative_label"] = negative_label
     # One line per example, since our reader limits the length of a line.
     write_text(
         folder / _FILE,
@@ -111,11 +103,6 @@ def read_answer_key(folder: Path) -> AnswerKey:
         raise InputError(f"{folder}: it has no {_FILE}, so it was scored on no labelled examples")
     fields = read_versioned(folder / _FILE, FORMAT_VERSION)
     del fields["format_version"]
-    examples = []
-    for example in fields.pop("examples"):
-        if "answers" in example:
-            example["answers"] = [Answer(**answer) for answer in example["answers"]]
-        example |= {name: tuple(value) for name, value in example.items() if isinstance(value, list)}
-        examples.append(Example(**example))
-    stored_task(fields["task"], folder / _FILE)
-    return AnswerKey(examples=examples, **fields)
+    key = from_json(AnswerKey, fields, folder / _FILE)
+    stored_task(key.task, folder / _FILE)
+    return key

@@ -1,6 +1,5 @@
 """Writes a SavedModel that goes from raw strings to answers, for TF Serving or any TensorFlow process."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import tensorflow as tf
@@ -11,21 +10,20 @@ from charbert_tf.io.writing import replacing
 SIGNATURE = "serving_default"
 
 WARM_UP_FILE = Path("assets.extra", "tf_serving_warmup_requests")
-_WARM_UP_TEXT = "The patient was given aspirin for a mild headache."
 
 
 def export_model(pipeline: TextPipeline, version_folder: Path) -> None:
     """TF Serving may load a version folder as soon as it appears, so it is written elsewhere and renamed."""
     pipeline, root = pipeline.stateless(), tf.Module()
-    # The TensorFlow variables behind Keras's: attaching the layers would store each weight twice.
-    root.weights = [weight.value for weight in pipeline.network.weights]
-    root.tokenizer = pipeline.tokenizer  # a look-up table is saved only if it is attached
-    inputs = [tf.TensorSpec([None], tf.string, name=name) for name in pipeline.input_names]
-    root.serve = tf.function(lambda *texts: pipeline.serve(*_same_length(texts)), inputs, autograph=False)
+    root.weights = pipeline.variables()
+    root.tokenizers = pipeline.tokenizers()  # a look-up table is saved only if it is attached
+    root.serve = tf.function(
+        lambda *inputs: pipeline.serve(*_same_length(inputs)), pipeline.input_specs, autograph=False
+    )
     with replacing(version_folder) as scratch:
         options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
         tf.saved_model.save(root, str(scratch), {SIGNATURE: root.serve}, options)
-        write_warm_up(scratch, SIGNATURE, pipeline.input_names)
+        write_warm_up(scratch, SIGNATURE, pipeline.example_inputs())
 
 
 def next_version(base: Path) -> Path:
@@ -34,21 +32,26 @@ def next_version(base: Path) -> Path:
     return base / str(max(taken, default=0) + 1)
 
 
-def _same_length(texts: tuple[tf.Tensor, ...]) -> list[tf.Tensor]:
-    same = tf.size(texts[0]) == tf.size(texts[-1])
-    with tf.control_dependencies([tf.Assert(same, ["text and text_pair must have the same length"])]):
-        return [tf.identity(column) for column in texts]
+def _same_length(inputs: tuple[tf.Tensor, ...]) -> list[tf.Tensor]:
+    lengths = tf.stack([tf.shape(column)[0] for column in inputs])
+    same = tf.reduce_all(lengths == lengths[0])
+    with tf.control_dependencies([tf.Assert(same, ["all inputs must have the same length"])]):
+        return [tf.identity(column) for column in inputs]
 
 
-def write_warm_up(version_folder: Path, signature: str, input_names: Sequence[str]) -> None:
+def write_warm_up(version_folder: Path, signature: str, request: dict[str, tf.Tensor]) -> None:
     """TF Serving replays this request on loading, so that the first real one is not slow.
 
     It is a PredictionLog of tensorflow_serving/apis/prediction_log.proto. It is encoded by hand, because the
     package that defines it pins its own version of TensorFlow.
     """
-    tensor = tf.make_tensor_proto([_WARM_UP_TEXT], tf.string).SerializeToString()
+    protos = {
+        name: tf.make_tensor_proto(value.numpy()).SerializeToString() for name, value in request.items()
+    }
     model_spec = _field(1, _field(3, signature.encode()))
-    inputs = b"".join(_field(2, _field(1, name.encode()) + _field(2, tensor)) for name in input_names)
+    inputs = b"".join(
+        _field(2, _field(1, name.encode()) + _field(2, proto)) for name, proto in protos.items()
+    )
     prediction_log = _field(6, _field(1, model_spec + inputs))  # predict_log, and in it the request
     (version_folder / WARM_UP_FILE).parent.mkdir()
     with tf.io.TFRecordWriter(str(version_folder / WARM_UP_FILE)) as writer:

@@ -15,6 +15,7 @@ from charbert_tf.batching.sequences import count_too_long, fit
 from charbert_tf.checkpoints.folder import StoredModel
 from charbert_tf.checkpoints.sources import open_model
 from charbert_tf.checkpoints.weights import load_weights
+from charbert_tf.data.documents import Document
 from charbert_tf.data.examples import Example
 from charbert_tf.data.requests import Request, is_pair, to_request
 from charbert_tf.errors import InputError
@@ -22,6 +23,7 @@ from charbert_tf.inference import embeddings
 from charbert_tf.inference.batching import batches
 from charbert_tf.inference.embedder import Embedder
 from charbert_tf.inference.embeddings import Embedding
+from charbert_tf.inference.extraction import Extractor, load_tagger
 from charbert_tf.inference.fill_mask import Candidates, MaskFiller
 from charbert_tf.inference.predictions import Predictor
 from charbert_tf.modeling.encoders import make_backbone
@@ -35,16 +37,21 @@ Text: TypeAlias = str | Sequence[str] | Mapping[str, Any]
 log = logging.getLogger(__name__)
 
 
-def load(source: str | os.PathLike[str]) -> "Model":
-    """Opens a model folder, a run's output_dir, a BERT checkpoint or a Hub id. No code in it is run."""
-    return Model(LoadedModel(open_model(os.fspath(source)), os.fspath(source)))
+def load(source: str | os.PathLike[str], tagger: str | os.PathLike[str] | None = None) -> "Model":
+    """Opens a model folder, a run's output_dir, a BERT checkpoint or a Hub id. No code in it is run.
+
+    With a `tagger`, `source` must be a relation model, and `predict` then takes raw documents.
+    """
+    loaded = LoadedModel(open_model(os.fspath(source)), os.fspath(source))
+    return Model(loaded, None if tagger is None else os.fspath(tagger))
 
 
 class Model:
     """Made by `load`. Every method keeps the order of its inputs, and raises `InputError` on a bad one."""
 
-    def __init__(self, loaded: "LoadedModel") -> None:
-        self._loaded = loaded
+    def __init__(self, loaded: "LoadedModel", tagger: str | None = None) -> None:
+        self._loaded, self._tagger = loaded, tagger
+        self._extractor = None if tagger is None else Extractor(loaded.task, load_tagger(tagger))
 
     @property
     def backbone(self) -> keras.Model:
@@ -89,6 +96,8 @@ class Model:
 
     def predict(self, texts: Iterable[Text], *, batch_size: int = 32) -> list[dict[str, Any]]:
         """The fine-tuned head's answer for each text. docs/using.md lists each task's keys."""
+        if self._extractor:
+            return _extract(self._extractor, _listed(texts), batch_size)
         task = self._loaded.task
         predictor = Predictor(task, batch_size)
         requests = _requests(_listed(texts), task.head_config.pairs)
@@ -107,7 +116,19 @@ class Model:
         return filler([to_request(text, "text", "", pairs=False).example.text], top_k)[0]
 
     def __repr__(self) -> str:
-        return f"charbert_tf.load({self._loaded.source!r})"
+        tagger = "" if self._tagger is None else f", tagger={self._tagger!r}"
+        return f"charbert_tf.load({self._loaded.source!r}{tagger})"
+
+
+def _extract(extractor: Extractor, items: Sequence[Text], batch_size: int) -> list[dict[str, Any]]:
+    documents = (Document(r.example.id, r.example.text, place=r.place) for r in _requests(items, pairs=False))
+    results = [
+        {"entities": result.entities, "relations": result.relations}
+        for batch in batches(documents, batch_size)
+        for result in extractor(batch)
+    ]
+    extractor.report()
+    return results
 
 
 def _listed(texts: Iterable[Text]) -> list[Text]:

@@ -30,6 +30,8 @@ class BaseBackbone(keras.Model, abc.ABC):
     output_columns  [rows, outputs] the only columns for which the last layer is computed
     cls_indices     [examples] the index of each [CLS] in `sequence_output`, flattened over its rows
 
+    `hidden_states` also takes `added_embeddings` [rows, width, hidden], in units of each token's own RMS.
+
     It returns `sequence_output` [rows, width or outputs, hidden] and `pooled_output` [examples, hidden].
     """
 
@@ -62,7 +64,12 @@ class BaseBackbone(keras.Model, abc.ABC):
         example_ids = (
             inputs["example_ids"] if "example_ids" in inputs else self._is_token(inputs["input_ids"])
         )
-        return self.encode(self._embed_tokens(inputs), example_ids, inputs, training)
+        embedded = self._embed_tokens(inputs)
+        if "added_embeddings" in inputs:
+            # A graft's word vectors are some 25 times as large as its BERT's, so these are relative to them.
+            size = ops.sqrt(ops.mean(ops.square(ops.cast(embedded, "float32")), axis=2, keepdims=True))
+            embedded += inputs["added_embeddings"] * ops.cast(ops.stop_gradient(size), embedded.dtype)
+        return self.encode(embedded, example_ids, inputs, training)
 
     def _is_token(self, input_ids: Tensor) -> Tensor:
         if self.config.reads_characters:

@@ -48,6 +48,14 @@ class WindowSettings(Settings):
 class ExportSettings(WindowSettings, ModelSettings):
     output_dir: str = setting(REQUIRED, "The export goes into this folder's next numbered version.")
     head: bool = setting(True, "Serve the fine-tuned head, if there is one. Otherwise serve word vectors.")
+    tagger: str | None = setting(
+        None, "A model fine-tuned with --task=ner, to put in front of a one-pass relation model."
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.tagger and not self.head:
+            raise InputError("--tagger needs the relation model's head; leave out --nohead")
 
 
 @dataclass(frozen=True, kw_only=True)

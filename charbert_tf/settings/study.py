@@ -25,6 +25,8 @@ class StudySettings(ErrorListSettings, FinetuneSettings):
     """A study that has begun may be given more models and more seeds."""
 
     do_train: ClassVar[bool] = True  # type: ignore[misc]  # no flag: a study trains
+    do_export: ClassVar[bool] = False  # type: ignore[misc]
+    tagger: ClassVar[None] = None  # type: ignore[misc]
     output_dir: str = setting(
         REQUIRED, "Where the study goes. The same command again resumes it.", may_change=True
     )

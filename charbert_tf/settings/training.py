@@ -14,6 +14,9 @@ _HEAD_FLAGS = (
     "doc_stride",
     "max_answer_length",
     "null_score_diff_threshold",
+    "keep_entity_names",
+    "symmetric",
+    "relation_scope",
 )
 
 
@@ -115,6 +118,11 @@ class FinetuneSettings(DataSettings, EncoderTrainingSettings):
         "", "Where the run goes (output/TASK). The same command again resumes it.", may_change=True
     )
     learning_rate: float = with_default(TrainingSettings, "learning_rate", 3e-5)
+    head_learning_rate: float | None = setting(
+        None,
+        "The head's peak learning rate (1e-3 for one-pass relations; otherwise --learning_rate).",
+        above=0,
+    )
     tune_embedder: str = setting(
         "auto",
         "What to train of the character CNN or wordpiece table. auto: a graft's projection, otherwise all.",
@@ -123,7 +131,10 @@ class FinetuneSettings(DataSettings, EncoderTrainingSettings):
     weight_decay: float = with_default(TrainingSettings, "weight_decay", 0.1)
     num_train_epochs: float = setting(15.0, "Passes over the training set.", above=0)
     max_seq_length: int | None = setting(
-        None, "The maximum sequence length (128; 384 for squad; or a fine-tuned model's own).", at_least=8
+        None,
+        "The maximum sequence length (128; 384 for squad; 256 with --one_pass; 512 for relations; "
+        "or a fine-tuned model's own).",
+        at_least=8,
     )
     do_lower_case: bool | None = setting(
         None, "Lowercase and strip accents (as the model does; otherwise yes)."
@@ -131,6 +142,7 @@ class FinetuneSettings(DataSettings, EncoderTrainingSettings):
     do_train: bool = setting(True, "Train. With --nodo_train, score an existing model.")
     do_eval: bool = setting(True, "Score the dev set, and keep the epoch that does best on it.")
     do_predict: bool = setting(True, "Predict the test set, and score it if it has labels.")
+    do_export: bool = setting(True, "Write the SavedModel, export/1.", may_change=True)
     misspelling_prob: float = setting(
         0.0,
         "Train with this share of words misspelt, differently in each of five epochs.",
@@ -139,7 +151,9 @@ class FinetuneSettings(DataSettings, EncoderTrainingSettings):
     )
     negative_label: str | None = setting(None, "A class that no F1 counts, such as `none`.")
     doc_stride: int | None = setting(
-        None, "Tagging and squad: tokens from one window to the next (half a window).", at_least=1
+        None,
+        "Tagging, squad and one-pass relations: tokens from one window to the next (half a window).",
+        at_least=1,
     )
     max_answer_length: int | None = setting(None, "squad: the most tokens in an answer (30).", at_least=1)
     null_score_diff_threshold: float | None = setting(
@@ -147,6 +161,26 @@ class FinetuneSettings(DataSettings, EncoderTrainingSettings):
         "squad: give no answer if that outscores the best span by more than this "
         "(0 if some training questions have no answer; otherwise always answer).",
         above=-1e9,
+    )
+    one_pass: bool = setting(
+        False, "ddi and chemprot: encode each sentence once, and not once for each pair."
+    )
+    keep_entity_names: bool | None = setting(
+        None, "One-pass relations: read each entity's words, and not only its type (yes, except for ddi)."
+    )
+    symmetric: bool | None = setting(
+        None, "relations: they have no direction (if they join concepts, or are all annotated both ways)."
+    )
+    relation_scope: str | None = setting(
+        None,
+        "relations: the text that is encoded together "
+        "(document if they join concepts or often cross sentences).",
+        choices=("sentence", "document"),
+    )
+    tagger: str | None = setting(
+        None,
+        "Relation tasks: also score from raw text, with the entities that this model finds.",
+        may_change=True,
     )
 
     def __post_init__(self) -> None:

@@ -45,6 +45,8 @@ def _quoted(example: Example, comparison: Comparison) -> dict[str, Any]:
             " ".join(example.words[part]) for part in (slice(start), slice(start, end), slice(end, None))
         )
         text = [_shortened(before[::-1])[::-1], entity, _shortened(after)]
+    if comparison.subject:
+        text = ["", comparison.subject, f"in: {text[0]}"]
     return {
         "id": example.id,
         "text": text,

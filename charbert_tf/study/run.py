@@ -12,9 +12,8 @@ from typing import Any
 from charbert_tf.checkpoints.sources import AUTHORS_MEDICAL_MODEL, open_model
 from charbert_tf.data.examples import Splits, fingerprint
 from charbert_tf.errors import InputError
-from charbert_tf.finetuning.head_config import check_head_flags
 from charbert_tf.finetuning.noise import with_noise
-from charbert_tf.finetuning.run import finetune_on, read_splits
+from charbert_tf.finetuning.run import finetune_on, head_choice, read_splits
 from charbert_tf.finetuning.scoring import predict_and_score, scored_split, write_answer_key
 from charbert_tf.io.writing import FolderInUse
 from charbert_tf.settings.study import StudySettings
@@ -33,13 +32,13 @@ def run_unfinished(settings: StudySettings) -> int:
         raise InputError(
             "a study is divided by --run_index, so start it without TF_CONFIG or `srun --ntasks`"
         )
-    check_head_flags(settings.task, settings.head_flags())
+    choice = head_choice(settings)
     find_hardware(settings.num_devices)  # first, because opening a model runs ops
     folder, models = (
         StudyFolder(Path(settings.output_dir)),
         _named_models(settings.init_checkpoint, settings.model_names, settings.model),
     )
-    data = read_splits(settings)
+    data = read_splits(settings, choice)
     if not (split := scored_split(data)):
         raise InputError(
             f"{settings.data_dir or 'the files given'}: a study needs a labelled test or dev set"
@@ -57,7 +56,7 @@ def run_unfinished(settings: StudySettings) -> int:
         if source and not all(folder.of(run).is_finished() for run in runs if run.model == name):
             open_model(source)
     folder.begin(flags, models, seeds, data_sha256)
-    write_answer_key(folder.path, data, settings.task, settings.negative_label)
+    write_answer_key(folder.path, data, choice, settings.negative_label)
 
     for index in chosen:
         run, place = runs[index], folder.of(runs[index])

@@ -49,11 +49,9 @@ class Classification(SequenceTask):
         return {"accuracy": correct / len(true), **scores, "examples": len(true)}
 
     def evaluate(
-        self, examples: Sequence[Example], predictions: Sequence[Prediction], missed: Sequence[str]
+        self, items: Sequence[Example], predictions: Sequence[Prediction], missed: Sequence[str]
     ) -> dict[str, Any]:
-        likelihoods = [row["probabilities"][e.label] for row, e in zip(predictions, examples, strict=True)]
-        loss = -float(np.log(np.maximum(likelihoods, np.finfo(np.float32).tiny)).mean())
-        return {"loss": loss, **super().evaluate(examples, predictions, missed)}
+        return {"loss": cross_entropy(items, predictions), **super().evaluate(items, predictions, missed)}
 
     @classmethod
     def vote(cls, predictions: Sequence[Prediction]) -> Prediction:
@@ -73,3 +71,8 @@ class Classification(SequenceTask):
     @classmethod
     def confusion_labels(cls, labels: Sequence[str]) -> list[str]:
         return list(labels)
+
+
+def cross_entropy(examples: Sequence[Example], predictions: Sequence[Prediction]) -> float:
+    likelihoods = [row["probabilities"][e.label] for row, e in zip(predictions, examples, strict=True)]
+    return -float(np.log(np.maximum(likelihoods, np.finfo(np.float32).tiny)).mean())

@@ -1,5 +1,6 @@
 """The table of `--task` names. It names its code in strings, so that `--help` need not import TensorFlow."""
 
+import dataclasses
 import pkgutil
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,7 +20,13 @@ class TaskEntry:
     kind: str  # "module:Class" in charbert_tf.tasks
     reader: str  # "module:function" in charbert_tf.data
     metric: str | None = None  # if the data set is not judged by the usual metric of its kind
-    relations: str | None = None  # "module:name" in charbert_tf.data, for a data set of entity pairs
+    # For a data set of entity pairs: the module with its RELATIONS, `read_sentences` and `read_documents`.
+    pairs: str | None = None
+
+    def variant(self, one_pass: bool) -> "TaskEntry":
+        if not (one_pass and self.pairs):
+            return self
+        return dataclasses.replace(self, kind="one_pass:OnePass", reader=f"{self.pairs}:read_sentences")
 
     @property
     def task_class(self) -> type["Task"]:
@@ -32,7 +39,7 @@ class TaskEntry:
 
     @property
     def relation_scheme(self) -> "RelationScheme | None":
-        return _resolve("data", self.relations) if self.relations else None
+        return _resolve("data", f"{self.pairs}:RELATIONS") if self.pairs else None
 
     @property
     def markers(self) -> tuple[str, ...]:
@@ -45,12 +52,17 @@ class TaskEntry:
     def read(self, files: "DataFiles", labels: Sequence[str] | None = None) -> "Splits":
         return _resolve("data", self.reader)(files, labels)
 
+    def read_documents(self, files: "DataFiles", labels: Sequence[str] | None = None) -> "Splits":
+        """Whole documents, for scoring from raw text."""
+        return _resolve("data", f"{self.pairs}:read_documents" if self.pairs else self.reader)(files, labels)
+
 
 _CLASSIFICATION = "classification:Classification"
+_PAIRS = "pair_classification:PairClassification"
 
 TASKS = {
-    "ddi": TaskEntry(_CLASSIFICATION, "corpora.ddi:read", relations="corpora.ddi:RELATIONS"),
-    "chemprot": TaskEntry(_CLASSIFICATION, "corpora.chemprot:read", relations="corpora.chemprot:RELATIONS"),
+    "ddi": TaskEntry(_PAIRS, "corpora.ddi:read", pairs="corpora.ddi"),
+    "chemprot": TaskEntry(_PAIRS, "corpora.chemprot:read", pairs="corpora.chemprot"),
     "i2b2": TaskEntry("tagging:Tagging", "corpora.i2b2:read"),
     "mednli": TaskEntry(_CLASSIFICATION, "corpora.mednli:read", metric="accuracy"),
     "clinicalsts": TaskEntry("regression:Regression", "corpora.clinicalsts:read"),
@@ -58,6 +70,7 @@ TASKS = {
     "regression": TaskEntry("regression:Regression", "readers:read_regression"),
     "ner": TaskEntry("tagging:Tagging", "readers:read_ner"),
     "squad": TaskEntry("question_answering:QuestionAnswering", "readers:read_squad"),
+    "relations": TaskEntry("relations:Relations", "readers:read_relations"),
 }
 
 

@@ -64,6 +64,10 @@ class Tagging(Task):
         if head.labels != tags_of_types(tag[2:] for tag in head.labels[1::2]):
             raise InputError(f"{source}: a tagger's labels must be O, then B- and I- of each type in turn")
 
+    @classmethod
+    def found_entity_types(cls, head: HeadConfig) -> list[str]:
+        return [tag[2:] for tag in head.labels[1::2]]
+
     def features(self, examples: Sequence[Example]) -> Examples:
         """A row is a window. It has a label per token, which is -1 where there is nothing to learn."""
         words, within = self.tokenizer.words_within(ragged_strings([example.words for example in examples]))
@@ -99,7 +103,7 @@ class Tagging(Task):
         found = decode(self._logits(words), columns(words) == 0)
         row = tf.gather(words.value_rowids(), found.first)  # [entities] as are those below
         start, end = tf.gather(starts.values, found.first), tf.gather(ends.values, found.last)
-        types = tf.gather(tf.constant([tag[2:] for tag in self.labels[1::2]], tf.string), found.types)
+        types = tf.gather(tf.constant(self.found_entity_types(self.head_config), tf.string), found.types)
         by_text = tf.RaggedTensor.from_value_rowids(row, row, words.nrows(), validate=False)
         values = (types, excerpts(texts[0], row, start, end), start, end, found.probabilities)
         outputs = {
@@ -129,9 +133,10 @@ class Tagging(Task):
             {(row, start, end): type_ for row, tags in enumerate(rows) for type_, start, end in spans(tags)}
             for rows in ([e.tags or () for e in gold.examples], [row["tags"] for row in predictions])
         )
-        keys, types = sorted(true | found), sorted({*true.values(), *found.values()})
+        keys, types = sorted(true | found), sorted({*true.values(), *found.values(), *gold.missed})
         wanted, given = ([entities.get(key, NO_LABEL) for key in keys] for entities in (true, found))
-        return {**precision_recall_f1(wanted, given, types), "examples": len(gold.examples)}
+        scores = precision_recall_f1([*wanted, *gold.missed], given + [NO_LABEL] * len(gold.missed), types)
+        return {**scores, "examples": len(gold.examples)}
 
     @classmethod
     def vote(cls, predictions: Sequence[Prediction]) -> Prediction:

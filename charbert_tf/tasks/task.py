@@ -1,6 +1,7 @@
 """The interface of a kind of task: its head, features, loss, decoding, metrics, ensembling and errors."""
 
 import abc
+import logging
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, TypeAlias
@@ -15,11 +16,14 @@ from charbert_tf.batching.sequences import Sequences, count_too_long, fit
 from charbert_tf.checkpoints.folder import CONFIG_FILE, HeadConfig, StoredModel
 from charbert_tf.checkpoints.weights import load_weights
 from charbert_tf.data.examples import Example, Splits
+from charbert_tf.data.requests import Request
 from charbert_tf.errors import InputError
 from charbert_tf.modeling.config import ModelConfig
 from charbert_tf.modeling.heads import Classifier
 from charbert_tf.progress import Progress
 from charbert_tf.tasks.table import stored_task
+
+log = logging.getLogger(__name__)
 
 Prediction: TypeAlias = dict[str, Any]  # for one example, as it is written to JSON
 
@@ -40,6 +44,7 @@ class Comparison(NamedTuple):
     predicted: str
     confidence: float  # errors are listed from the highest down
     span: tuple[int, int] | None = None  # the words to highlight
+    subject: str | None = None  # what the entry is about, if an example has several
 
 
 class ReportText(NamedTuple):
@@ -59,7 +64,10 @@ class Task(TextPipeline):
     report_text: ClassVar[ReportText]
     flags: ClassVar[tuple[str, ...]] = ()  # the fields of HeadConfig that have a meaning for this kind only
     default_max_seq_length: ClassVar[int] = 128
-    transformers_class: ClassVar[str] = "ForSequenceClassification"  # for `convert --layout=pytorch`
+    needs_entities: ClassVar[bool] = False  # whether every text must come with its entities
+    head_learning_rate: ClassVar[float | None] = None  # if by default it is not the encoder's
+    transformers_class: ClassVar[str | None] = "ForSequenceClassification"  # for `convert --layout=pytorch`
+    truncation_notice: ClassVar[str] = "%d texts were truncated to the model's %d tokens"
 
     def __init__(self, model: StoredModel) -> None:
         assert model.fine_tuned is not None
@@ -70,6 +78,11 @@ class Task(TextPipeline):
         self._serve = per_device_function(self.serve, [TEXTS] * len(self.input_names))
 
     # The head
+
+    @classmethod
+    def prepare(cls, data: Splits, flags: dict[str, Any], trained: HeadConfig | None) -> Splits:
+        """Applies flags that change the meaning of the data. `trained` is a head that is being scored."""
+        return data
 
     @abc.abstractmethod
     def make_network(self, config: ModelConfig) -> keras.Layer:
@@ -89,6 +102,11 @@ class Task(TextPipeline):
     def check_head(cls, head: HeadConfig, source: Path) -> None:
         """Raises InputError for a stored config that this kind cannot decode."""
         return
+
+    @classmethod
+    def found_entity_types(cls, head: HeadConfig) -> list[str]:
+        """The types of the `entities` that it predicts for raw text, if it does."""
+        return []
 
     # Training
 
@@ -127,8 +145,30 @@ class Task(TextPipeline):
                 progress.advance(len(batch))
         return predictions
 
+    def request_examples(self, request: Request) -> list[Example]:
+        """The examples to predict for one request to `predict`."""
+        if request.entities is not None:
+            raise InputError(
+                f"{request.place}: only relation models take entities; this one is {self.head_config.task}"
+            )
+        return [request.example]
+
+    def response(self, request: Request, predictions: Sequence[Prediction]) -> Prediction:
+        """The answer to a request, from the predictions for its `request_examples`."""
+        return predictions[0]
+
     def count_truncated(self, examples: Sequence[Example]) -> int:
         return 0
+
+    def report_limits(self, split: str, examples: Sequence[Example]) -> None:
+        """Logs how much of a split the model cannot read."""
+        if count := self.count_truncated(examples):
+            log.info(
+                "%s %s examples are truncated to --max_seq_length=%d",
+                f"{count:,}",
+                split,
+                self.max_seq_length,
+            )
 
     def texts(self, examples: Sequence[Example]) -> list[tf.Tensor]:
         return [strings([getattr(example, name) for example in examples]) for name in self.input_names]
@@ -141,15 +181,26 @@ class Task(TextPipeline):
     # Scoring and reports
 
     @classmethod
+    def items(cls, task: str, examples: Sequence[Example]) -> Sequence[Example]:
+        """What is scored. Each item gets a line in a file of predictions."""
+        return examples
+
+    def item_predictions(
+        self, examples: Sequence[Example], predictions: Sequence[Prediction]
+    ) -> list[Prediction]:
+        """The predictions for the `items` of `examples`."""
+        return list(predictions)
+
+    @classmethod
     @abc.abstractmethod
     def score(cls, gold: Gold, predictions: Sequence[Prediction]) -> dict[str, Any]:
         """The metrics. It must work on what `vote` returns too."""
 
     def evaluate(
-        self, examples: Sequence[Example], predictions: Sequence[Prediction], missed: Sequence[str]
+        self, items: Sequence[Example], predictions: Sequence[Prediction], missed: Sequence[str]
     ) -> dict[str, Any]:
-        """The metrics of this model's own predictions."""
-        return self.score(Gold(examples, self.labels, self.head_config.negative_label, missed), predictions)
+        """The metrics of this model's own `item_predictions`."""
+        return self.score(Gold(items, self.labels, self.head_config.negative_label, missed), predictions)
 
     @classmethod
     @abc.abstractmethod
@@ -170,6 +221,20 @@ class Task(TextPipeline):
     def extra_files(cls, rows: Iterable[Prediction]) -> dict[str, Any]:
         """JSON files, by name, to write beside the predictions `rows`, each of which has its `id`."""
         return {}
+
+
+class RelationFinder(abc.ABC):
+    """A task that can follow a tagger."""
+
+    head_config: HeadConfig
+
+    @abc.abstractmethod
+    def entity_type(self, name: str) -> str | None:
+        """The model's own name for an entity type of a tagger, if it knows that type."""
+
+    @abc.abstractmethod
+    def find_relations(self, examples: Sequence[Example]) -> list[list[Prediction]]:
+        """The positive relations among each example's entities: `entities`, `label` and `probabilities`."""
 
 
 class SequenceTask(Task):
@@ -217,7 +282,7 @@ def task_class_of(head: HeadConfig, source: str) -> type[Task]:
     """The kind of a stored head, once its config has been checked."""
     config_file = Path(source, CONFIG_FILE)
     path = config_file if config_file.is_file() else Path(source)
-    task_class = stored_task(head.task, path).task_class
+    task_class = stored_task(head.task, path).variant(head.one_pass).task_class
     task_class.check_head(head, path)
     return task_class
 

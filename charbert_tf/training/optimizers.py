@@ -18,6 +18,7 @@ from charbert_tf.modeling.layers import Tensor
 
 _EMBEDDERS = ("backbone/character_cnn/", "backbone/wordpieces/")
 _PROJECTION = "backbone/character_cnn/projection/kernel"
+_HEAD = "classifier_head/"
 _UNITS_PER_BLOCK = 256
 
 
@@ -34,10 +35,12 @@ class AdamW(keras.optimizers.Optimizer):
         beta_1: float = 0.9,
         beta_2: float = 0.999,
         epsilon: float = 1e-6,
+        head_rate_factor: float = 1.0,
         **kwargs: Any,
     ) -> None:
         super().__init__(learning_rate=learning_rate, **kwargs)
         self.decay_rate, self.beta_1, self.beta_2, self.epsilon = decay_rate, beta_1, beta_2, epsilon
+        self.head_rate_factor = head_rate_factor  # the fine-tuning head's learning rate, over the encoder's
 
     def build(self, variables: list[keras.Variable]) -> None:
         if self.built:
@@ -64,9 +67,11 @@ class AdamW(keras.optimizers.Optimizer):
         )
         update = momentum / (correction_1 * (ops.sqrt(velocity / correction_2) + self.epsilon))
         rate = ops.cast(learning_rate, gradient.dtype) * is_applied
+        path = self._trainable_variables[index].path
+        if self.head_rate_factor != 1 and path.startswith(_HEAD):
+            rate *= self.head_rate_factor
         if len(variable.shape) > 1:
             nesterov = self.beta_1 * momentum + (1 - self.beta_1) * gradient
-            path = self._trainable_variables[index].path
             update = self._direction(path, update, nesterov) + self.decay_rate * variable
             rate *= self._trust_ratio(variable, update)
         self.assign_sub(variable, rate * update)
@@ -83,7 +88,10 @@ class AdamW(keras.optimizers.Optimizer):
         return 1.0
 
     def get_config(self) -> dict[str, Any]:
-        own = {name: getattr(self, name) for name in ("decay_rate", "beta_1", "beta_2", "epsilon")}
+        own = {
+            name: getattr(self, name)
+            for name in ("decay_rate", "beta_1", "beta_2", "epsilon", "head_rate_factor")
+        }
         return super().get_config() | own
 
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from charbert_tf.checkpoints.folder import read_model
 from charbert_tf.data.examples import Answer, Example, Splits
-from charbert_tf.finetuning.head_config import with_head
+from charbert_tf.finetuning.head_config import HeadChoice, with_head
 from charbert_tf.finetuning.noise import with_noise
 from charbert_tf.finetuning.objective import FineTuningObjective
 
@@ -58,7 +58,7 @@ def test_training_sees_every_example_once_an_epoch_in_new_spellings(pretrained):
     data = Splits(
         [Example("", f"hepatomegaly {'ab'[n % 2]}", "ab"[n % 2]) for n in range(10)], [], [], ("a", "b")
     )
-    model = with_head(read_model(pretrained / "model"), "", "classification", data, {})
+    model = with_head(read_model(pretrained / "model"), "", HeadChoice("classification"), data)
     objective = FineTuningObjective(model, data, batch_size=12, seed=0, misspelling_prob=0.5, num_epochs=2)
     spellings = []
     for drawn, _ in zip(objective.draw(0), range(2), strict=False):

@@ -113,7 +113,7 @@ def _config_fields(model: StoredModel, head_class: str) -> dict[str, Any]:
     if model.fine_tuned and model.is_fine_tuned:
         fields["id2label"] = dict(enumerate(model.fine_tuned.labels))
         fields["label2id"] = {label: id_ for id_, label in enumerate(model.fine_tuned.labels)}
-        fields[FINE_TUNED_FIELD] = dataclasses.asdict(model.fine_tuned)
+        fields[FINE_TUNED_FIELD] = model.fine_tuned.to_json()
     return fields
 
 

@@ -1,0 +1,53 @@
+"""Relations as the paper classifies them: a copy of the sentence for each pair, with the two masked."""
+
+from collections.abc import Sequence
+
+from charbert_tf.data.examples import Example
+from charbert_tf.data.relations import RelationScheme
+from charbert_tf.data.requests import Request
+from charbert_tf.errors import InputError
+from charbert_tf.tasks.classification import Classification
+from charbert_tf.tasks.table import TASKS
+from charbert_tf.tasks.task import Prediction, RelationFinder
+
+_MAX_ENTITIES = 100  # in a sentence of raw text: 4,950 copies of it
+_COPIES_AT_ONCE = 32
+
+
+class PairClassification(Classification, RelationFinder):
+    @property
+    def scheme(self) -> RelationScheme:
+        scheme = TASKS[self.head_config.task].relation_scheme
+        assert scheme is not None
+        return scheme
+
+    def request_examples(self, request: Request) -> list[Example]:
+        if request.entities is None:
+            return [request.example]
+        return [Example("", text) for *_, text in self.scheme.candidate_pairs(request)]
+
+    def response(self, request: Request, predictions: Sequence[Prediction]) -> Prediction:
+        if request.entities is None:
+            return predictions[0]
+        pairs = zip(self.scheme.entity_pairs(request), predictions, strict=True)
+        return {"relations": [{"entities": list(pair), **prediction} for pair, prediction in pairs]}
+
+    def entity_type(self, name: str) -> str | None:
+        return self.scheme.find_type(name)
+
+    def find_relations(self, examples: Sequence[Example]) -> list[list[Prediction]]:
+        requests = [Request(example, example.entities or (), example.id) for example in examples]
+        for request in requests:
+            if (count := len(request.entities or ())) > _MAX_ENTITIES:
+                raise InputError(
+                    f"{request.place}: a sentence has {count} entities, and a model that reads it once "
+                    f"for each pair takes {_MAX_ENTITIES} at most; fine-tune one with --one_pass"
+                )
+        copies = [self.request_examples(request) for request in requests]
+        predictions = iter(self.predict_all([copy for own in copies for copy in own], _COPIES_AT_ONCE))
+        responses = (
+            self.response(request, [next(predictions) for _ in own])
+            for request, own in zip(requests, copies, strict=True)
+        )
+        negative = self.scheme.negative_label
+        return [[row for row in response["relations"] if row["label"] != negative] for response in responses]
