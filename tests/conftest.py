@@ -29,12 +29,16 @@ FIRST = [
     "training/test_faults.py",
     "training/test_train_step.py",
     "inference/test_export.py",
+    "tasks/test_one_pass.py",
+    "tasks/test_relations.py",
     "study/test_study.py",
+    "inference/test_extraction.py",
     "inference/test_model.py",
     "pretraining/test_run.py",
     "grafting/test_run.py",
     "promises/test_stored.py",
     "cli/test_streaming.py",
+    "test_architecture.py",
     "data_prep/test_prepare.py",
 ]
 
@@ -76,12 +80,6 @@ def grappler():
     use_grappler(True)
     yield
     use_grappler(False)
-
-
-@pytest.fixture
-def no_export(monkeypatch):
-    """Fine-tuning writes no SavedModel, which takes seconds."""
-    monkeypatch.setattr("charbert_tf.finetuning.run.export_model", lambda *_: None)
 
 
 @pytest.fixture(scope="session")

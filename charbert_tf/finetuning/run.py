@@ -61,18 +61,25 @@ def finetune_on(
         return results
 
     with run.guarded():
-        history = _train(run, settings, data, data_sha256)
+        trained, history = _train(run, settings, data, data_sha256)
         if not run.hardware.is_chief:
             return None
         # Scored in float32 on one device, however it was trained, so these are the export's answers.
-        task = load_task(read_model(run.folder.model), str(run.folder.model))
+        kept, name = read_model(run.folder.model), str(run.folder.model)
+        if (run.hardware.precision, run.hardware.replicas) == ("float32", 1):
+            task = trained  # whose graph is traced already
+            load_weights(task.network, kept.weights, name)
+        else:
+            task = load_task(kept, name)
         results = score_splits(task, data, settings.eval_batch_size, run.folder.path) | history
         results |= after_training(task, run.folder)
         run.folder.finish(results)
     return results
 
 
-def _train(run: TrainingRun, settings: FinetuneSettings, data: Splits, data_sha256: str) -> dict[str, Any]:
+def _train(
+    run: TrainingRun, settings: FinetuneSettings, data: Splits, data_sha256: str
+) -> tuple[Task, dict[str, Any]]:
     source = settings.init_checkpoint or (None if settings.model else AUTHORS_MEDICAL_MODEL)
     name = source or settings.model or ""
     start = with_head(_open(settings, source), name, head_choice(settings), data)
@@ -113,7 +120,8 @@ def _train(run: TrainingRun, settings: FinetuneSettings, data: Splits, data_sha2
     )
     state = run.train(objective, recipe, data_sha256)
     step = recipe.kept_step(state)
-    return {"kept_step": step, "kept_epoch": math.ceil(step / epoch), "evaluations": state.evaluations}
+    history = {"kept_step": step, "kept_epoch": math.ceil(step / epoch), "evaluations": state.evaluations}
+    return objective.task, history
 
 
 def _optimizer_class(model: StoredModel, part: str) -> type[AdamW]:

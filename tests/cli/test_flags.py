@@ -28,7 +28,8 @@ def test_every_flagfile_is_valid_from_any_folder(path, tmp_path, monkeypatch):
     if "prepare" in path.name:
         assert flags.parse(PrepareSettings, [arguments[0], *PLACES[:2]]).do_lower_case
     elif "--task=" in path.read_text():
-        assert flags.parse(FinetuneSettings, arguments).task in path.name
+        task = flags.parse(FinetuneSettings, arguments).task
+        assert ("tagger" if task == "ner" else task) in path.name
     else:
         assert flags.parse(PretrainSettings, [*arguments, *PLACES]).num_train_steps > 0
 

@@ -73,9 +73,9 @@ def test_a_bert_without_a_head_gives_a_graft_without_one(charbert, bert, tmp_pat
 
 
 def test_fine_tuning_moves_the_projection_alone_and_as_the_plain_path_does(
-    charbert, graft, ddi_flags, tmp_path, no_export
+    charbert, graft, ddi_flags, tmp_path
 ):
-    flags = ddi_flags | {"init_checkpoint": graft, "num_train_epochs": 0.1, "dropout": 0}
+    flags = ddi_flags | {"init_checkpoint": graft, "num_train_epochs": 0.1, "do_export": False, "dropout": 0}
     charbert("finetune", "--nodo_eval", "--nodo_predict", output_dir=tmp_path / "fast", **flags)
     charbert(
         "finetune", "--nodo_eval", "--nodo_predict", "--nofast_path", output_dir=tmp_path / "plain", **flags

@@ -55,11 +55,11 @@ def test_a_request_gives_its_entities_or_marks_one_pair(model):
         model.predict("Azol raises brim.")
 
 
-def test_a_stopped_run_resumed_on_the_plain_path_ends_with_the_same_weights(
+def test_two_devices_with_xla_resuming_and_the_plain_path_give_the_same_weights(
     charbert, one_pass_flags, tmp_path, monkeypatch
 ):
     flags = one_pass_flags | {
-        "num_train_epochs": 0.4,
+        "num_train_epochs": 0.16,
         "do_eval": False,
         "do_predict": False,
         "do_export": False,
@@ -68,17 +68,19 @@ def test_a_stopped_run_resumed_on_the_plain_path_ends_with_the_same_weights(
     updated = Monitor.updated
 
     def stop_on_the_way(self, step, *arguments, **options):
-        if step == 4:
+        if step == 1:
             os.kill(os.getpid(), signal.SIGTERM)
         updated(self, step, *arguments, **options)
 
     with monkeypatch.context() as patch:
         patch.setattr(Monitor, "updated", stop_on_the_way)
-        charbert("finetune", ok=False, output_dir=tmp_path / "broken", **flags)
+        charbert(
+            "finetune", ok=False, output_dir=tmp_path / "broken", num_devices=2, enable_xla=True, **flags
+        )
     resumed = charbert(
         "finetune", "--nofast_path", output_dir=tmp_path / "broken", num_accumulation_steps=2, **flags
     )
-    assert "Resuming from step 5" in resumed.err
+    assert "Resuming from step 2" in resumed.err
     assert_same_weights(tmp_path / "broken", tmp_path / "whole", but=[KEY_BIAS])
 
 

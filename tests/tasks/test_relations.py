@@ -73,9 +73,7 @@ def test_a_request_needs_entities_of_known_types(directed):
             model.predict(request)
 
 
-def test_relations_between_concepts_are_pooled_over_a_document_on_two_devices_with_xla(
-    charbert, pretrained, tmp_path
-):
+def test_relations_between_concepts_are_pooled_over_a_document(charbert, pretrained, tmp_path):
     """Only one pair of mentions shows a relation. Each test document also has one with no mention."""
     rng = random.Random(0)
     for split, count in {"train": 96, "dev": 16, "test": 16}.items():
@@ -95,9 +93,9 @@ def test_relations_between_concepts_are_pooled_over_a_document_on_two_devices_wi
             lines += [f"{id_}\tCID\t{disease[:4].strip().upper()}\t{drug[:4].upper()}"] * (verb == "treats")
             lines += [f"{id_}\tCID\tNONE\t{drug[:4].upper()}"] * (split == "test") + [""]
         (tmp_path / f"{split}.pubtator").write_text("\n".join(lines))
-    done = charbert("finetune", "--nodo_export", task="relations", data_dir=tmp_path, num_devices=2,
+    done = charbert("finetune", "--nodo_export", task="relations", data_dir=tmp_path,
                     init_checkpoint=pretrained, output_dir=tmp_path / "run", num_train_epochs=30,
-                    head_learning_rate=0.02, enable_xla=True, **QUICKLY)  # fmt: skip
+                    head_learning_rate=0.02, **QUICKLY)  # fmt: skip
     assert "symmetric, between concepts, within a document" in done.err
     assert re.search(r"16 of \d+ test relations cannot be predicted, and count as misses", done.err)
     results = read(tmp_path / "run" / "results.json")

@@ -125,13 +125,18 @@ def test_a_chief_comes_first_and_an_invalid_tf_config_is_refused(monkeypatch):
 
 
 def test_fine_tuning_on_two_devices_with_uneven_last_batches_matches_one_device(
-    charbert, ddi_flags, tmp_path, no_export
+    charbert, ddi_flags, tmp_path
 ):
     # 400 pairs leave a last batch of one, and 80 leave three batches to score, the last of 20.
     flags = ddi_flags | {"train_batch_size": 57, "eval_batch_size": 30, "num_train_epochs": 1, "dropout": 0}
     for devices in (1, 2):
         charbert(
-            "finetune", "--nodo_predict", output_dir=tmp_path / str(devices), num_devices=devices, **flags
+            "finetune",
+            "--nodo_predict",
+            "--nodo_export",
+            output_dir=tmp_path / str(devices),
+            num_devices=devices,
+            **flags,
         )
     assert_same_weights(tmp_path / "1", tmp_path / "2", but=[KEY_BIAS])
     one, two = (json.loads((tmp_path / run / "results.json").read_text())["evaluations"][0] for run in "12")

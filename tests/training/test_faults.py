@@ -32,7 +32,7 @@ def test_a_run_killed_during_a_save_resumes_to_the_same_weights(
     )
     if command == "finetune":
         flags["save_checkpoints_steps"] = 10
-        request.getfixturevalue("no_export")  # only now, because the shared model must have its export
+        flags["do_export"] = False
     [(code, output)] = outcomes(start(command, flags, killed_while_saving(killed_at)))
     assert code == -9, output
     assert list(tmp_path.rglob("*.partial"))
