@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import gc
 import logging
 import os
 import platform
@@ -18,9 +19,13 @@ def start_tensorflow(use_gpus: bool = True, threads: int | None = None) -> None:
     keep_freed_memory()
     silent = os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") == "3"
     os.environ["KERAS_BACKEND"] = "tensorflow"
+    is_first_call = "tensorflow" not in sys.modules
+    gc.set_threshold(50_000, 20, 1000)  # importing and tracing create millions of long-lived objects
     with _native_messages_hidden() if silent else contextlib.nullcontext():
         import tensorflow as tf
 
+    if is_first_call:
+        gc.freeze()  # so that later collections need not visit the imported modules
     if silent:
         tf.get_logger().setLevel(logging.ERROR)
         logging.getLogger("absl").setLevel(logging.ERROR)

@@ -11,8 +11,9 @@ import pytest
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 # The models are tiny, so optimized machine code and threads within an op do not repay their cost.
-os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes")
 os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
+gc.set_threshold(50_000, 20, 1000)  # as in startup.py
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=60
 )
@@ -20,26 +21,26 @@ hypothesis.settings.load_profile("seeded")
 pytest_plugins = ["tests.trained", "tests.tuned", "tests.relation_models"]
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
-# The slow files start first, so that both workers finish together. The first two need the most memory, and
-# run while the workers are still small. Files that train a shared model precede those that would wait for it.
+# The slow files start first, so that both workers finish together. Those that start other processes run while
+# the workers are still small, and those that leave compiled XLA programs in memory come after them.
 FIRST = [
     "training/test_cluster.py",
     "checkpoints/converters/test_outputs.py",
     "finetuning/test_run.py",
     "training/test_faults.py",
-    "training/test_train_step.py",
+    "inference/test_model.py",
     "inference/test_export.py",
-    "tasks/test_one_pass.py",
+    "cli/test_streaming.py",
+    "data_prep/test_prepare.py",
     "tasks/test_relations.py",
     "study/test_study.py",
     "inference/test_extraction.py",
-    "inference/test_model.py",
     "pretraining/test_run.py",
+    "tasks/test_one_pass.py",
+    "training/test_train_step.py",
     "grafting/test_run.py",
     "promises/test_stored.py",
-    "cli/test_streaming.py",
     "test_architecture.py",
-    "data_prep/test_prepare.py",
 ]
 
 
@@ -52,19 +53,22 @@ def pytest_runtest_makereport(call):
     """Frees the graphs of a slow test, which only the cycle collector can, and returns their memory."""
     if call.duration > 2:
         gc.collect()
+        gc.freeze()  # what is left belongs to fixtures and caches, and visiting it again takes a second
         if platform.libc_ver()[0] == "glibc":
             ctypes.CDLL(None).malloc_trim(0)
 
 
 def pytest_collection_finish():
     """Two logical devices. They must precede the first op, so no test module runs one on import."""
-    gc.set_threshold(50_000, 20, 1000)  # tracing makes millions of objects
     gc.freeze()  # the imported modules, which no collection then has to visit
     if tf := sys.modules.get("tensorflow"):
         tf.config.set_visible_devices([], "GPU")
         cpu = tf.config.list_physical_devices("CPU")[0]
         tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
         use_grappler(False)
+        # The wrappers that shorten tracebacks slow tracing down.
+        tf.debugging.disable_traceback_filtering()
+        sys.modules["keras"].config.disable_traceback_filtering()
 
 
 def use_grappler(enabled):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.tuned import QUICKLY
+from tests.tuned import FILLERS, QUICKLY
 
 ROOT = Path(__file__).parents[1]
 PAGE = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
@@ -52,11 +52,14 @@ def test_a_new_kind_of_task_learns_from_a_new_file_format(charbert, extended, pr
 
 def test_a_new_data_set_is_a_task(charbert, extended, pretrained, tmp_path):
     lines = [
-        f"{label} {text} {n}" for n in range(30) for label, text in (("urgent", "xxxx"), ("routine", "qq"))
+        f"{label} {text} {one} {other}"
+        for one in FILLERS
+        for other in FILLERS
+        for label, text in (("urgent", "xxxx"), ("routine", "qq"))
     ]
     (tmp_path / "train.txt").write_text("\n".join(lines))
     charbert("finetune", "--nodo_export", task="triage", data_dir=tmp_path, init_checkpoint=pretrained,
-             output_dir=tmp_path / "run", num_train_epochs=10, **QUICKLY)  # fmt: skip
+             output_dir=tmp_path / "run", num_train_epochs=12, **QUICKLY)  # fmt: skip
     assert json.loads((tmp_path / "run" / "results.json").read_text())["dev"]["accuracy"] > 0.9
 
 

@@ -60,9 +60,9 @@ def task_data(tmp_path_factory):
     return folder
 
 
-def tuned(workshop, data, task, model):
+def tuned(workshop, data, task, model, epochs=8):
     return made_once("finetune", workshop / f"{task}_{model.name}", task=task, data_dir=data / task,
-                     init_checkpoint=model, num_train_epochs=12, **QUICKLY)  # fmt: skip
+                     init_checkpoint=model, num_train_epochs=epochs, **QUICKLY)  # fmt: skip
 
 
 @pytest.fixture(scope="session")
@@ -77,7 +77,7 @@ def wordpiece_ner(workshop, task_data, bert):
 
 @pytest.fixture(scope="session")
 def squad(workshop, task_data, pretrained):
-    return tuned(workshop, task_data, "squad", pretrained)
+    return tuned(workshop, task_data, "squad", pretrained, epochs=12)
 
 
 @pytest.fixture(scope="session")

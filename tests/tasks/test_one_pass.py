@@ -59,7 +59,7 @@ def test_two_devices_with_xla_resuming_and_the_plain_path_give_the_same_weights(
     charbert, one_pass_flags, tmp_path, monkeypatch
 ):
     flags = one_pass_flags | {
-        "num_train_epochs": 0.16,
+        "num_train_epochs": 0.12,
         "do_eval": False,
         "do_predict": False,
         "do_export": False,

@@ -95,8 +95,9 @@ def test_non_finite_losses_stop_the_run_and_replace_nothing_good(
 
 
 def test_running_out_of_memory_names_the_flags_that_help(charbert, pretraining_flags, tmp_path, monkeypatch):
-    monkeypatch.setattr(
-        PretrainingObjective, "__init__", lambda *_, **__: tf.ones([2**28, 2**28])
-    )  # past any address space
+    def too_large(*_, **__):  # a real allocation fails too, but only after retrying for ten seconds
+        raise tf.errors.ResourceExhaustedError(None, None, "OOM when allocating tensor")
+
+    monkeypatch.setattr(PretrainingObjective, "__init__", too_large)
     message = charbert("pretrain", ok=False, output_dir=tmp_path, **pretraining_flags).err
     assert all(flag in message for flag in ("out of memory", "--micro_batch_size", "--recompute_activations"))

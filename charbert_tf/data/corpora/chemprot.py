@@ -49,6 +49,7 @@ RELATIONS = RelationScheme(
     entity_pairs=_chemical_gene_pairs,
     entity_types={"chemical": re.compile("chem|drug", re.I), "gene": re.compile("gene|prot", re.I)},
     type_pair=("chemical", "gene"),
+    keep_entity_names=True,
     misses_relations=True,
 )
 
