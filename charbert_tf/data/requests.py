@@ -148,7 +148,11 @@ def _entity(span: Any, text: str, place: str) -> Entity:
             f"{place}: {start} to {end} is {text[start:end]!r:.60}, not {span['text']!r:.60}; "
             "count characters from 0, with the end exclusive"
         )
-    return Entity(start, end, None if kind is None else checked_text(kind, "the type", place))
+    ids = span.get("concepts") or ()
+    concepts = tuple(checked_id(id_, "", place) for id_ in (ids if isinstance(ids, list | tuple) else [ids]))
+    return Entity(
+        start, end, None if kind is None else checked_text(kind, "the type", place), concepts or None
+    )
 
 
 def _offset(value: Any, what: str, place: str) -> int:

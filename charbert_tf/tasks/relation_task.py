@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import keras
@@ -12,7 +13,8 @@ import tensorflow as tf
 from charbert_tf.batching.batches import CachedWords, Examples, Layout
 from charbert_tf.batching.execution import map_in_chunks, per_device_function
 from charbert_tf.batching.pipeline import EXAMPLE_TEXT, TEXTS, Inputs, Outputs, padded, strings
-from charbert_tf.checkpoints.folder import StoredModel
+from charbert_tf.batching.sequences import NUM_SPECIAL_TOKENS
+from charbert_tf.checkpoints.folder import HeadConfig, StoredModel
 from charbert_tf.data.examples import Example
 from charbert_tf.errors import InputError
 from charbert_tf.modeling.config import ModelConfig
@@ -58,6 +60,13 @@ class RelationTask(Task, RelationFinder):
         return RelationClassifier(
             config, len(head.labels), len(head.entity_types), not head.symmetric, head.max_seq_length
         )
+
+    @classmethod
+    def check_head(cls, head: HeadConfig, source: Path) -> None:
+        if not head.type_pairs or not {name for pair in head.type_pairs for name in pair} <= {
+            *head.entity_types
+        }:
+            raise InputError(f"{source}: a relation model needs type_pairs, made of its entity_types")
 
     def type_patterns(self) -> list[str]:
         """For each entity type of the model, a regular expression for its names in a request."""
@@ -176,10 +185,12 @@ class RelationTask(Task, RelationFinder):
         return [list(map(public_fields, found)) for found in self.relations(examples, positives_only=True)]
 
     def count_truncated(self, examples: Sequence[Example]) -> int:
-        texts = self._mentions(examples).texts
-        return int(
-            tf.math.count_nonzero(self.tokenizer(strings(texts)).row_lengths() > self.max_seq_length - 2)
-        )
+        """Names are counted even where they are masked, so this errs towards a warning."""
+        mentions = self._mentions(examples)
+        lengths = self.tokenizer(strings(mentions.texts)).row_lengths().numpy()
+        if self.head_config.keep_entity_names:
+            lengths += np.bincount(mentions.entities.rows, minlength=len(lengths))
+        return int((lengths > self.max_seq_length - NUM_SPECIAL_TOKENS).sum())
 
     def report_limits(self, split: str, examples: Sequence[Example]) -> None:
         mentions = self._mentions(examples)

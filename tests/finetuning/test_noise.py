@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from charbert_tf.checkpoints.folder import read_model
+from charbert_tf.data.documents import Entity
 from charbert_tf.data.examples import Answer, Example, Splits
 from charbert_tf.finetuning.head_config import HeadChoice, with_head
 from charbert_tf.finetuning.noise import with_noise
@@ -52,6 +53,19 @@ def test_an_answer_moves_with_its_context(before, answer, after):
     )
     found = re.search("<(.*)>", noisy.text_pair)
     assert noisy.answers == (Answer(found[1], found.start(1)), Answer("lost", None))
+
+
+@given(WORDS, WORDS, WORDS)
+def test_an_entity_moves_with_its_text(before, name, after):
+    before, name, after = (" ".join(words) for words in (before, name, after))
+    start, end = len(before) + 2, len(before) + 2 + len(name)
+    entities = (Entity(start, end, "a"), Entity(0, end, "b", fragments=((0, len(before)), (start, end))))
+    [noisy] = with_noise([Example("", f"{before} <{name}> {after}", entities=entities)], 0.7, "0")
+    start, end = re.search("<(.*)>", noisy.text).span(1)
+    assert noisy.entities == (
+        Entity(start, end, "a"),
+        Entity(0, end, "b", fragments=((0, start - 2), (start, end))),
+    )
 
 
 def test_training_sees_every_example_once_an_epoch_in_new_spellings(pretrained):

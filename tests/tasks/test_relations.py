@@ -103,3 +103,15 @@ def test_relations_between_concepts_are_pooled_over_a_document(charbert, pretrai
     assert results["test"]["recall"] < 0.5
     found = [r for row in rows(tmp_path / "run" / "test_predictions.jsonl") for r in row["relations"]]
     assert {r["head"] for r in found} <= {"GOUT", "HAY", "ACNE"}
+
+    # Without ids, mentions with the same name are one concept.
+    text = "Notes. gout with azolax. azolax treats gout."
+    entities = [
+        {"start": match.start(), "end": match.end(), "type": "Drug" if match[0] == "azolax" else "Disease"}
+        for match in re.finditer("gout|azolax", text)
+    ]
+    with_ids = [entity | {"concepts": id_} for entity, id_ in zip(entities, "DXYD", strict=True)]
+    requests = [{"text": text, "entities": given} for given in (entities, with_ids)]
+    by_name, by_id = (answer["relations"] for answer in charbert_tf.load(tmp_path / "run").predict(requests))
+    assert [(r["entities"], r["label"]) for r in by_name] == [([3, 2], "CID")]
+    assert [r["entities"][1] for r in by_id] == [1, 2]

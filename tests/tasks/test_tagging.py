@@ -33,6 +33,12 @@ def test_entity_scores_are_seqevals_on_ill_formed_tags_too(seed):
     assert scores["f1"] == pytest.approx(seqeval.f1_score(*mended, mode="strict", scheme=IOB2))
 
 
+def test_an_entity_that_tags_cannot_express_is_a_false_negative():
+    gold = Gold([Example("", "", tags=("B-a", "O"))], (), missed=["a", "new", "new"])
+    scores = Tagging.score(gold, [{"tags": ["B-a", "O"]}])
+    assert (scores["precision"], scores["recall"], scores["per_class"]["new"]["support"]) == (1, 0.25, 2)
+
+
 @given(
     st.lists(
         st.lists(st.sampled_from(["O", "B-a", "I-a", "I-b"]), min_size=4, max_size=4), min_size=1, max_size=5
