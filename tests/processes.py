@@ -1,9 +1,11 @@
-"""Commands in processes of their own, for tests that kill them."""
+"""For tests that stop or kill a run."""
 
+import contextlib
 import gc
 import multiprocessing
 import multiprocessing.forkserver
 import os
+import signal
 import sys
 
 import numpy as np
@@ -11,6 +13,7 @@ import pytest
 
 from charbert_tf.checkpoints.folder import read_model
 from charbert_tf.cli import main
+from charbert_tf.training.monitor import Monitor
 
 _KILLED_WHILE_SAVING = """
 import os, sys, safetensors.numpy
@@ -26,6 +29,21 @@ safetensors.numpy.save_file = save_half
 
 def killed_while_saving(step):
     return _KILLED_WHILE_SAVING.format(step=step)
+
+
+@contextlib.contextmanager
+def terminated_at(step):
+    """Sends this process a SIGTERM once a run in it has made so many updates."""
+    updated = Monitor.updated
+
+    def then_terminate(self, done, *arguments, **options):
+        if done == step:
+            os.kill(os.getpid(), signal.SIGTERM)
+        updated(self, done, *arguments, **options)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Monitor, "updated", then_terminate)
+        yield
 
 
 def _run(arguments, first, environment, grappler, log):

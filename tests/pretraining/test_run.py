@@ -1,6 +1,4 @@
 import json
-import os
-import signal
 
 import numpy as np
 import pytest
@@ -9,7 +7,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from charbert_tf.checkpoints.folder import read_model
 from charbert_tf.pretraining.records import open_prepared
 from charbert_tf.training import checkpoints
-from charbert_tf.training.monitor import Monitor
+from tests.processes import terminated_at
 
 
 @pytest.mark.parametrize("run", ["pretrained", "bert"])
@@ -31,17 +29,9 @@ def test_a_wordpiece_model_ties_its_output_matrix(bert):
 
 
 def test_a_stopped_run_resumes_to_the_weights_of_an_unbroken_one(
-    charbert, pretrained, pretraining_flags, tmp_path, monkeypatch
+    charbert, pretrained, pretraining_flags, tmp_path
 ):
-    updated = Monitor.updated
-
-    def stop_on_the_way(self, step, *arguments, **options):
-        if step == 26:
-            os.kill(os.getpid(), signal.SIGTERM)
-        updated(self, step, *arguments, **options)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(Monitor, "updated", stop_on_the_way)
+    with terminated_at(26):
         assert (
             "saved at step 27" in charbert("pretrain", ok=False, output_dir=tmp_path, **pretraining_flags).err
         )

@@ -1,6 +1,4 @@
 import json
-import os
-import signal
 
 import pytest
 from sklearn.metrics import f1_score
@@ -9,8 +7,7 @@ import charbert_tf
 from charbert_tf.data.corpora import ddi
 from charbert_tf.data.sample import SAMPLE_DIR
 from charbert_tf.data.split_files import DataFiles
-from charbert_tf.training.monitor import Monitor
-from tests.processes import assert_same_weights
+from tests.processes import assert_same_weights, terminated_at
 
 KEY_BIAS = "backbone/layer_0/key/bias"  # its true gradient is 0, so it follows the rounding
 
@@ -56,7 +53,7 @@ def test_a_request_gives_its_entities_or_marks_one_pair(model):
 
 
 def test_two_devices_with_xla_resuming_and_the_plain_path_give_the_same_weights(
-    charbert, one_pass_flags, tmp_path, monkeypatch
+    charbert, one_pass_flags, tmp_path
 ):
     flags = one_pass_flags | {
         "num_train_epochs": 0.12,
@@ -65,15 +62,7 @@ def test_two_devices_with_xla_resuming_and_the_plain_path_give_the_same_weights(
         "do_export": False,
     }
     charbert("finetune", output_dir=tmp_path / "whole", **flags)
-    updated = Monitor.updated
-
-    def stop_on_the_way(self, step, *arguments, **options):
-        if step == 1:
-            os.kill(os.getpid(), signal.SIGTERM)
-        updated(self, step, *arguments, **options)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(Monitor, "updated", stop_on_the_way)
+    with terminated_at(1):
         charbert(
             "finetune", ok=False, output_dir=tmp_path / "broken", num_devices=2, enable_xla=True, **flags
         )
