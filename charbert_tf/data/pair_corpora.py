@@ -77,7 +77,7 @@ def sentence_splits(
 def masked_table(path: Path, cure: str) -> InputError:
     return InputError(
         f"{path}: a table like BLUE's has a copy of the sentence for each pair, with only that pair marked, "
-        f"but one pass over a sentence needs the offsets of all its entities; {cure}, or drop --one_pass"
+        f"but --one_pass and --tagger need the offsets of all entities; {cure}, or drop the flag"
     )
 
 

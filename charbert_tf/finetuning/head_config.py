@@ -45,7 +45,10 @@ def with_head(
     model: StoredModel, source: str, choice: HeadChoice, data: Splits, *, do_train: bool = True
 ) -> StoredModel:
     """Keeps a head that was trained for the same labels and the same inputs, and drops any other."""
-    new, trained = _new_head(model, choice, data), trained_head(model, source, choice.task)
+    new, trained = new_head(choice, data), trained_head(model, source, choice.task)
+    new = dataclasses.replace(
+        new, max_seq_length=min(new.max_seq_length, model.config.max_position_embeddings)
+    )
     weights = model.weights
     if trained and _shape(trained, do_train) == _shape(new, do_train):
         head = choice.entry.task_class.continued_head(trained, new) if do_train else trained
@@ -56,6 +59,11 @@ def with_head(
         has = _describe(trained) if trained else "nothing"
         raise InputError(f"--nodo_train: {source} is fine-tuned for {has}, not for {_describe(new)}")
 
+    for name in () if do_train else ("symmetric", "keep_entity_names"):
+        if choice.flags.get(name, getattr(head, name)) != getattr(head, name):
+            raise InputError(
+                f"--nodo_train: {source} was trained with another --[no]{name}; leave the flag out"
+            )
     head = dataclasses.replace(head, **choice.flags)
     if head.negative_label not in (None, *head.labels):
         raise InputError(f"--negative_label={head.negative_label}: the labels are {', '.join(head.labels)}")
@@ -67,12 +75,12 @@ def _shape(head: HeadConfig, has_training_set: bool) -> tuple[Any, ...]:
     return head.labels, head.pairs, head.one_pass, has_training_set and (head.entity_types, head.symmetric)
 
 
-def _new_head(model: StoredModel, choice: HeadChoice, data: Splits) -> HeadConfig:
+def new_head(choice: HeadChoice, data: Splits) -> HeadConfig:
     entry = choice.entry
     defaults = HeadConfig(
         choice.task,
         data.labels,
-        min(entry.task_class.default_max_seq_length, model.config.max_position_embeddings),
+        entry.task_class.default_max_seq_length,
         entry.markers,
         pairs=(data.train or data.dev or data.test)[0].text_pair is not None,
         negative_label=entry.negative_label,

@@ -1,30 +1,43 @@
 """Scores a tagger and a relation model together, from the raw text of annotated documents."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
+from charbert_tf.checkpoints.folder import HeadConfig
 from charbert_tf.data.documents import Document
 from charbert_tf.data.examples import Example
+from charbert_tf.data.split_files import DataFiles
 from charbert_tf.errors import InputError
 from charbert_tf.inference.batching import batches
-from charbert_tf.inference.extraction import Extractor
+from charbert_tf.inference.extraction import Extractor, matching_types, open_tagger
 from charbert_tf.progress import Progress
 from charbert_tf.tasks.metrics import NO_LABEL, precision_recall_f1
+from charbert_tf.tasks.table import TASKS
+from charbert_tf.tasks.task import Task, load_task, task_class_of
 
 _DOCUMENTS_AT_ONCE = 16
 
 
-def score_raw_text(extractor: Extractor, splits: Mapping[str, Sequence[Example]]) -> dict[str, Any]:
+class RawTextScorer:
     """A relation is correct if both spans and the label are. A missed entity's relations are misses."""
-    if extractor.head.concept_level:
-        raise InputError(
-            "--tagger: a tagger gives no concept ids, so relations between concepts cannot be scored"
-        )
-    return {
-        split: _score(extractor, split, examples)
-        for split, examples in splits.items()
-        if examples and all(example.is_labelled for example in examples)
-    }
+
+    def __init__(self, tagger: str, head: HeadConfig, files: DataFiles) -> None:
+        """It is made before training, so that a mistake shows at once. It runs no op yet."""
+        if head.concept_level:
+            raise InputError("--tagger: a tagger gives no concept ids, so it cannot be scored on this corpus")
+        self._source, self._tagger = tagger, open_tagger(tagger)
+        assert self._tagger.fine_tuned is not None
+        matching_types(head, self._tagger.fine_tuned)
+        documents = TASKS[head.task].read_documents(files, head.labels)
+        self._documents = task_class_of(head, "").prepare(documents, {}, head)
+
+    def __call__(self, task: Task, splits: Sequence[str], batch_size: int) -> dict[str, Any]:
+        extractor = Extractor(task, load_task(self._tagger, self._source), batch_size)
+        return {
+            split: _score(extractor, split, examples)
+            for split in splits
+            if (examples := getattr(self._documents, split)) and all(e.is_labelled for e in examples)
+        }
 
 
 def _score(extractor: Extractor, split: str, examples: Sequence[Example]) -> dict[str, Any]:

@@ -12,15 +12,14 @@ from charbert_tf.checkpoints.sources import AUTHORS_MEDICAL_MODEL, starting_mode
 from charbert_tf.checkpoints.weights import load_weights, report_loading
 from charbert_tf.data.examples import Splits, fingerprint
 from charbert_tf.errors import InputError
-from charbert_tf.finetuning.head_config import HeadChoice, trained_head, with_head
+from charbert_tf.finetuning.head_config import HeadChoice, new_head, trained_head, with_head
 from charbert_tf.finetuning.objective import FineTuningObjective
-from charbert_tf.finetuning.raw_text import score_raw_text
+from charbert_tf.finetuning.raw_text import RawTextScorer
 from charbert_tf.finetuning.scoring import score_splits, write_answer_key
 from charbert_tf.inference.export import export_model
-from charbert_tf.inference.extraction import Extractor, open_tagger
 from charbert_tf.settings.training import FinetuneSettings
 from charbert_tf.tasks.table import TASKS
-from charbert_tf.tasks.task import RelationFinder, Task, load_task
+from charbert_tf.tasks.task import Task, load_task
 from charbert_tf.training.cluster import find_cluster
 from charbert_tf.training.loop import Recipe
 from charbert_tf.training.optimizers import AdamW, FrozenEmbedder, ProjectionOnly, Schedule
@@ -41,15 +40,19 @@ def finetune(settings: FinetuneSettings) -> dict[str, Any] | None:
         with guarded(folder := RunFolder(Path(settings.output_dir))):
             return _score_only(settings, folder)
     choice = head_choice(settings)
-    data, tagger = read_splits(settings, choice), _open_tagger(settings.tagger, choice)
+    data = read_splits(settings, choice)
+    score_raw_text = _raw_text_scoring(settings, new_head(choice, data))
 
     def finish(task: Task, folder: RunFolder) -> dict[str, Any]:
         write_answer_key(folder.path, data, choice, task.head_config.negative_label)
         if settings.do_export:
             export_model(task, folder.export)
-        return _score_raw_text(settings, task, tagger)
+        return score_raw_text(task)
 
-    return finetune_on(data, settings, finish)
+    results = finetune_on(data, settings, finish)
+    if results and settings.tagger and "raw_text" not in results:  # the run had finished without a tagger
+        return finetune(dataclasses.replace(settings, do_train=False))
+    return results
 
 
 def finetune_on(
@@ -140,12 +143,12 @@ def _score_only(settings: FinetuneSettings, folder: RunFolder) -> dict[str, Any]
     if not (head := trained_head(model, source, settings.task)):
         raise InputError(f"--nodo_train: {source} is not fine-tuned for {settings.task}")
     choice = HeadChoice(settings.task, settings.one_pass or head.one_pass, settings.head_flags())
-    data, tagger = read_splits(settings, choice, head), _open_tagger(settings.tagger, choice)
+    data, score_raw_text = read_splits(settings, choice, head), _raw_text_scoring(settings, head)
     own: dict[str, Any] = folder.results() if folder.recorded() else {"scored_model": source}
     _keep_own_scores(folder, own.get("sha256", {}), data)
     task = load_task(with_head(model, source, choice, data, do_train=False), source)
     results = own | score_splits(task, data, settings.eval_batch_size, folder.path)
-    results |= _score_raw_text(settings, task, tagger)
+    results |= score_raw_text(task)
     results["sha256"] = own.get("sha256", {}) | results["sha256"]
     if data.test or "test" not in own:  # the dev set's key must not replace the test set's
         write_answer_key(folder.path, data, choice, task.head_config.negative_label)
@@ -153,20 +156,13 @@ def _score_only(settings: FinetuneSettings, folder: RunFolder) -> dict[str, Any]
     return results
 
 
-def _open_tagger(source: str | None, choice: HeadChoice) -> StoredModel | None:
-    """Before training, so that a mistake shows at once. It is not built yet, because that would run ops."""
-    if source and not issubclass(choice.entry.task_class, RelationFinder):
-        raise InputError(f"--tagger has no meaning for --task={choice.task}")
-    return open_tagger(source) if source else None
-
-
-def _score_raw_text(settings: FinetuneSettings, task: Task, tagger: StoredModel | None) -> dict[str, Any]:
-    if tagger is None:
-        return {}
-    data = TASKS[settings.task].read_documents(settings.data_files(), task.labels)
-    splits = {"dev": data.dev if settings.do_eval else [], "test": data.test if settings.do_predict else []}
-    extractor = Extractor(task, load_task(tagger, settings.tagger or ""), settings.eval_batch_size)
-    return {"raw_text": score_raw_text(extractor, splits)}
+def _raw_text_scoring(settings: FinetuneSettings, head: HeadConfig) -> Callable[[Task], dict[str, Any]]:
+    """What --tagger adds to the results."""
+    if not settings.tagger:
+        return lambda task: {}
+    scorer = RawTextScorer(settings.tagger, head, settings.data_files())
+    splits = ["dev"] * settings.do_eval + ["test"] * settings.do_predict
+    return lambda task: {"raw_text": scorer(task, splits, settings.eval_batch_size)}
 
 
 def _keep_own_scores(folder: RunFolder, sha256: dict[str, str], data: Splits) -> None:

@@ -8,7 +8,7 @@ from typing import Self
 import tensorflow as tf
 
 from charbert_tf.batching.pipeline import Outputs, TextPipeline
-from charbert_tf.checkpoints.folder import StoredModel
+from charbert_tf.checkpoints.folder import HeadConfig, StoredModel
 from charbert_tf.checkpoints.sources import open_model
 from charbert_tf.data.documents import Document, Entity
 from charbert_tf.data.examples import Example
@@ -22,6 +22,8 @@ from charbert_tf.text.tokenizer import Tokenizer
 log = logging.getLogger(__name__)
 
 Span = tuple[int, int]
+
+_MAX_CONTEXT = 500  # characters of evidence on each side of a relation
 
 
 def open_tagger(source: str) -> StoredModel:
@@ -39,13 +41,11 @@ def load_tagger(source: str) -> Task:
 class Extractor:
     def __init__(self, relations: Task, tagger: Task, batch_size: int = 32) -> None:
         """`batch_size` counts sentences."""
-        if not isinstance(relations, RelationFinder):
-            raise InputError(
-                f"a tagger goes with a relation model, but this one is for {relations.head_config.task}"
-            )
+        self._types = matching_types(relations.head_config, tagger.head_config)
+        _warn_of_other_types(tagger, self._types)
+        assert isinstance(relations, RelationFinder)
         self._relations, self._tagger, self._batch_size = relations, tagger, batch_size
         self.head = relations.head_config
-        self._types = _matching_types(relations, tagger)
         self._too_long = 0
 
     def report(self) -> None:
@@ -71,9 +71,10 @@ class Extractor:
             for (result, spans, indices, _), relations in zip(batch, found, strict=True):
                 for relation in relations:
                     pair = [indices[index] for index in relation["entities"]]
-                    first, last = sorted(_sentence_of(result.entities[index], spans) for index in pair)
                     result.relations.append(relation | {"entities": pair})
-                    result.evidence.append((spans[first][0], spans[last][1]))
+                    result.evidence.append(
+                        _evidence(result.entities[min(pair)], result.entities[max(pair)], spans)
+                    )
         return results
 
     def _find_entities(
@@ -119,12 +120,13 @@ class ServedExtractor(TextPipeline):
     """The same in one graph, for an export. Each text is read whole, so it should be one sentence."""
 
     def __init__(self, relations: Task, tagger: Task) -> None:
-        if not (isinstance(relations, RelationFinder) and relations.head_config.one_pass):
+        if not relations.head_config.one_pass:
             raise InputError(
                 "--tagger: only a one-pass relation model can be exported with a tagger; "
                 "fine-tune one with --one_pass or --task=relations"
             )
-        self._types = _matching_types(relations, tagger)
+        self._types = matching_types(relations.head_config, tagger.head_config)
+        _warn_of_other_types(tagger, self._types)
         self._relations, self._tagger = relations.stateless(), tagger.stateless()
 
     def serve(self, *inputs: tf.Tensor) -> Outputs:
@@ -145,20 +147,31 @@ class ServedExtractor(TextPipeline):
         return self._tagger.tokenizers() + self._relations.tokenizers()
 
 
-def _matching_types(relations: RelationFinder, tagger: Task) -> dict[str, str]:
+def matching_types(relations: HeadConfig, tagger: HeadConfig) -> dict[str, str]:
     """The relation model's name for each entity type of the tagger that it knows."""
-    found = tagger.found_entity_types(tagger.head_config)
-    types = {name: own for name in found if (own := relations.entity_type(name))}
+    found, finder = task_class_of(tagger, "").found_entity_types(tagger), task_class_of(relations, "")
+    if not issubclass(finder, RelationFinder):
+        raise InputError(f"a tagger goes with a relation model, but this one is for {relations.task}")
+    types = {name: own for name in found if (own := finder.entity_type(relations, name))}
     if not types:
         raise InputError(
-            f"the tagger finds {', '.join(found):.200}, and the {relations.head_config.task} model "
+            f"the tagger finds {', '.join(found):.200}, and the {relations.task} model "
             "relates none of those; train both on the same entity types"
         )
-    if others := [name for name in found if name not in types]:
+    return types
+
+
+def _warn_of_other_types(tagger: Task, types: dict[str, str]) -> None:
+    if others := [name for name in tagger.found_entity_types(tagger.head_config) if name not in types]:
         log.warning(
             "the relation model knows no entities of type %s, so they get no relations", ", ".join(others)
         )
-    return types
+
+
+def _evidence(first: Prediction, last: Prediction, sentences: list[Span]) -> Span:
+    """The sentences that hold two entities. A long one is clipped, or a table could grow quadratically."""
+    start, end = sentences[_sentence_of(first, sentences)][0], sentences[_sentence_of(last, sentences)][1]
+    return max(start, first["start"] - _MAX_CONTEXT), min(end, last["end"] + _MAX_CONTEXT)
 
 
 def _sentence_of(entity: Prediction, sentences: list[Span]) -> int:

@@ -8,12 +8,11 @@ from typing import Any
 from charbert_tf.checkpoints.folder import HeadConfig
 from charbert_tf.data.documents import Entity
 from charbert_tf.data.examples import Example, Splits
-from charbert_tf.data.relations import RelationScheme
 from charbert_tf.data.requests import Request
 from charbert_tf.errors import InputError
 from charbert_tf.tasks.classification import Classification, cross_entropy
 from charbert_tf.tasks.relation_task import RelationTask, public_fields
-from charbert_tf.tasks.table import TASKS
+from charbert_tf.tasks.table import relation_scheme
 from charbert_tf.tasks.task import Comparison, Gold, Prediction
 
 
@@ -24,7 +23,7 @@ class OnePass(RelationTask):
 
     @classmethod
     def new_head(cls, defaults: HeadConfig, data: Splits) -> HeadConfig:
-        scheme = _scheme(defaults.task)
+        scheme = relation_scheme(defaults.task)
         return dataclasses.replace(
             defaults,
             markers=(),
@@ -36,15 +35,16 @@ class OnePass(RelationTask):
         )
 
     def type_patterns(self) -> list[str]:
-        names = _scheme(self.head_config.task).entity_types.values()
+        names = relation_scheme(self.head_config.task).entity_types.values()
         return ["(?s).*"] if len(names) == 1 else [f"(?is).*(?:{name.pattern}).*" for name in names]
 
-    def entity_type(self, name: str) -> str | None:
-        return _scheme(self.head_config.task).find_type(name)
+    @classmethod
+    def entity_type(cls, head: HeadConfig, name: str) -> str | None:
+        return relation_scheme(head.task).find_type(name)
 
     def request_examples(self, request: Request) -> list[Example]:
         """A sentence with two markers in place of entities is read too, as the paper's models read it."""
-        scheme, text = _scheme(self.head_config.task), request.example.text
+        scheme, text = relation_scheme(self.head_config.task), request.example.text
         if request.entities is not None:
             scheme.entity_pairs(request)  # refuses entities of the wrong types
             return [dataclasses.replace(request.example, entities=request.entities)]
@@ -72,7 +72,7 @@ class OnePass(RelationTask):
 
     @classmethod
     def items(cls, task: str, examples: Sequence[Example]) -> Sequence[Example]:
-        return [pair for example in examples for pair in _scheme(task).pair_examples(example)]
+        return [pair for example in examples for pair in relation_scheme(task).pair_examples(example)]
 
     def item_predictions(
         self, examples: Sequence[Example], predictions: Sequence[Prediction]
@@ -109,12 +109,6 @@ class OnePass(RelationTask):
     @classmethod
     def compare(cls, example: Example, prediction: Prediction) -> Iterator[Comparison]:
         return Classification.compare(example, prediction)
-
-
-def _scheme(task: str) -> RelationScheme:
-    scheme = TASKS[task].relation_scheme
-    assert scheme is not None
-    return scheme
 
 
 def _label_fields(relation: Prediction) -> Prediction:

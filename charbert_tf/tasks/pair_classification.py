@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
+from charbert_tf.checkpoints.folder import HeadConfig
 from charbert_tf.data.examples import Example
 from charbert_tf.data.relations import RelationScheme
 from charbert_tf.data.requests import Request
 from charbert_tf.errors import InputError
 from charbert_tf.tasks.classification import Classification
-from charbert_tf.tasks.table import TASKS
+from charbert_tf.tasks.table import relation_scheme
 from charbert_tf.tasks.task import Prediction, RelationFinder
 
 _MAX_ENTITIES = 100  # in a sentence of raw text: 4,950 copies of it
@@ -17,9 +18,7 @@ _COPIES_AT_ONCE = 32
 class PairClassification(Classification, RelationFinder):
     @property
     def scheme(self) -> RelationScheme:
-        scheme = TASKS[self.head_config.task].relation_scheme
-        assert scheme is not None
-        return scheme
+        return relation_scheme(self.head_config.task)
 
     def request_examples(self, request: Request) -> list[Example]:
         if request.entities is None:
@@ -32,8 +31,9 @@ class PairClassification(Classification, RelationFinder):
         pairs = zip(self.scheme.entity_pairs(request), predictions, strict=True)
         return {"relations": [{"entities": list(pair), **prediction} for pair, prediction in pairs]}
 
-    def entity_type(self, name: str) -> str | None:
-        return self.scheme.find_type(name)
+    @classmethod
+    def entity_type(cls, head: HeadConfig, name: str) -> str | None:
+        return relation_scheme(head.task).find_type(name)
 
     def find_relations(self, examples: Sequence[Example]) -> list[list[Prediction]]:
         requests = [Request(example, example.entities or (), example.id) for example in examples]

@@ -5,13 +5,14 @@ import dataclasses
 import logging
 import statistics
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from charbert_tf.checkpoints.folder import HeadConfig
 from charbert_tf.data.documents import Relation
 from charbert_tf.data.examples import Example, Splits
 from charbert_tf.data.requests import Request
+from charbert_tf.data.tag_schemes import UNTYPED
 from charbert_tf.errors import InputError
 from charbert_tf.tasks.metrics import NO_LABEL, precision_recall_f1
 from charbert_tf.tasks.relation_task import RelationTask, public_fields
@@ -20,7 +21,6 @@ from charbert_tf.text.sentences import sentence_spans
 
 log = logging.getLogger(__name__)
 
-_UNTYPED = "entity"
 _MAX_SHARE_ACROSS_SENTENCES = 0.1  # of the training relations; with more, whole documents are read
 
 
@@ -28,19 +28,21 @@ class Relations(RelationTask):
     """An example is a document."""
 
     kind = "relations"
-    flags = ("keep_entity_names", "doc_stride", "symmetric", "relation_scope")
+    flags = ("keep_entity_names", "doc_stride", "symmetric", "relation_scope", "negative_label")
     default_max_seq_length = 512
     splits_sentences = True
     report_text = ReportText("keeps the relations that more than half of its seeds found")
 
     @classmethod
     def prepare(cls, data: Splits, flags: dict[str, Any], trained: HeadConfig | None) -> Splits:
-        """Marks the gold relations of a symmetric corpus, so that scoring accepts either order."""
+        """Drops the relations of a --negative_label, and marks symmetric ones so that either order scores."""
+        negative = trained.labels[-1] if trained else flags.get("negative_label")
+        if negative in data.labels:
+            labels = (*(label for label in data.labels[:-1] if label != negative), negative)
+            data = _with_relations(data, lambda relations: (r for r in relations if r.label != negative))
+            data = dataclasses.replace(data, labels=labels)
         symmetric = trained.symmetric if trained else flags.get("symmetric", _looks_symmetric(data.train))
-        if not symmetric:
-            return data
-        train, dev, test = ([*map(_as_symmetric, split)] for split in (data.train, data.dev, data.test))
-        return dataclasses.replace(data, train=train, dev=dev, test=test)
+        return _with_relations(data, _as_symmetric) if symmetric else data
 
     @classmethod
     def new_head(cls, defaults: HeadConfig, data: Splits) -> HeadConfig:
@@ -48,20 +50,24 @@ class Relations(RelationTask):
         relations = [(example, relation) for example in data.train for relation in example.relations or ()]
         symmetric = any(relation.symmetric for _, relation in relations)
         concept_level = any(isinstance(relation.head, str) for _, relation in relations)
-        counts = Counter(pair for example in data.train for pair in _related_types(example))
+        found = Counter(entity.type or UNTYPED for example in data.train for entity in example.entities or ())
+        # Types match whatever their case, so each keeps its commonest spelling.
+        types = {name.casefold(): name for name, _ in reversed(found.most_common())}
+        counts = Counter(
+            (types[head.casefold()], types[tail.casefold()])
+            for example in data.train
+            for head, tail in _related_types(example)
+        )
         pairs: list[tuple[str, str]] = []
         for pair, _ in counts.most_common():
             if not (symmetric and pair[::-1] in pairs):
                 pairs.append(pair)
-        types = sorted(
-            {entity.type or _UNTYPED for example in data.train for entity in example.entities or ()}
-        )
         whole = concept_level or _share_across_sentences(data.train) > _MAX_SHARE_ACROSS_SENTENCES
         return dataclasses.replace(
             defaults,
             one_pass=True,
             negative_label=data.labels[-1],
-            entity_types=tuple(types),
+            entity_types=tuple(sorted(types.values())),
             type_pairs=tuple(sorted(pairs)),
             symmetric=symmetric,
             concept_level=concept_level,
@@ -89,12 +95,13 @@ class Relations(RelationTask):
         """An entity with no type is of the only type, or of the one that untyped training entities got."""
         types = self.head_config.entity_types
         return [
-            f"{pattern}|" if len(types) == 1 or name == _UNTYPED else pattern
+            f"{pattern}|" if len(types) == 1 or name == UNTYPED else pattern
             for name, pattern in zip(types, super().type_patterns(), strict=True)
         ]
 
-    def entity_type(self, name: str) -> str | None:
-        return next((own for own in self.head_config.entity_types if own.casefold() == name.casefold()), None)
+    @classmethod
+    def entity_type(cls, head: HeadConfig, name: str) -> str | None:
+        return next((own for own in head.entity_types if own.casefold() == name.casefold()), None)
 
     def request_examples(self, request: Request) -> list[Example]:
         if request.entities is None:
@@ -104,13 +111,22 @@ class Relations(RelationTask):
             )
         types = self.head_config.entity_types
         for number, entity in enumerate(request.entities, 1):
-            if not (self.entity_type(entity.type or _UNTYPED) or (len(types) == 1 and not entity.type)):
+            if not (
+                self.entity_type(self.head_config, entity.type or UNTYPED)
+                or (len(types) == 1 and not entity.type)
+            ):
                 cause = f"unknown type {entity.type!r:.60}" if entity.type else "no type"
                 raise InputError(f"{request.place}, entity {number}: {cause}; use {', '.join(types):.300}")
         return [dataclasses.replace(request.example, entities=request.entities)]
 
     def response(self, request: Request, predictions: Sequence[Prediction]) -> Prediction:
-        return {"relations": [public_fields(relation) for relation in predictions[0]["relations"]]}
+        has_ids = self.head_config.concept_level and any(entity.concepts for entity in request.entities or ())
+        return {
+            "relations": [
+                public_fields(row) | ({"concepts": list(row["arguments"])} if has_ids else {})
+                for row in predictions[0]["relations"]
+            ]
+        }
 
     def item_predictions(
         self, examples: Sequence[Example], predictions: Sequence[Prediction]
@@ -167,7 +183,7 @@ class Relations(RelationTask):
 
     @classmethod
     def confusion_labels(cls, labels: Sequence[str]) -> list[str]:
-        return list(labels)
+        return [*labels[:-1], "none"]
 
 
 def _stored(head: int | str, tail: int | str, label: str, probability: float) -> Prediction:
@@ -208,21 +224,30 @@ def _looks_symmetric(examples: Sequence[Example]) -> bool:
     return all(isinstance(head, str) or (n, tail, head, label) in found for n, head, tail, label in found)
 
 
-def _as_symmetric(example: Example) -> Example:
-    if example.relations is None:
-        return example
+def _with_relations(data: Splits, change: Callable[[Sequence[Relation]], Iterable[Relation]]) -> Splits:
+    train, dev, test = (
+        [
+            e if e.relations is None else dataclasses.replace(e, relations=tuple(change(e.relations)))
+            for e in split
+        ]
+        for split in (data.train, data.dev, data.test)
+    )
+    return dataclasses.replace(data, train=train, dev=dev, test=test)
+
+
+def _as_symmetric(relations: Sequence[Relation]) -> Iterable[Relation]:
     distinct: dict[Any, Relation] = {}
-    for relation in example.relations:
+    for relation in relations:
         key = frozenset((relation.head, relation.tail)), relation.label
         distinct.setdefault(key, dataclasses.replace(relation, symmetric=True))
-    return dataclasses.replace(example, relations=tuple(distinct.values()))
+    return distinct.values()
 
 
 def _related_types(example: Example) -> Iterator[tuple[str, str]]:
     types: dict[int | str, str] = {}
     for index, entity in enumerate(example.entities or ()):
         for argument in (index, *(entity.concepts or ())):
-            types.setdefault(argument, entity.type or _UNTYPED)  # type: ignore[arg-type]
+            types.setdefault(argument, entity.type or UNTYPED)  # type: ignore[arg-type]
     for relation in example.relations or ():
         if relation.head in types and relation.tail in types:
             yield types[relation.head], types[relation.tail]

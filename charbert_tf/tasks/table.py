@@ -74,6 +74,11 @@ TASKS = {
 }
 
 
+def relation_scheme(task: str) -> "RelationScheme":
+    """For a task that has `pairs`."""
+    return _resolve("data", f"{TASKS[task].pairs}:RELATIONS")
+
+
 def stored_task(name: str, source: object) -> TaskEntry:
     """The entry for a task that the file `source` names."""
     if name not in TASKS:

@@ -226,10 +226,9 @@ class Task(TextPipeline):
 class RelationFinder(abc.ABC):
     """A task that can follow a tagger."""
 
-    head_config: HeadConfig
-
+    @classmethod
     @abc.abstractmethod
-    def entity_type(self, name: str) -> str | None:
+    def entity_type(cls, head: HeadConfig, name: str) -> str | None:
         """The model's own name for an entity type of a tagger, if it knows that type."""
 
     @abc.abstractmethod

@@ -7,6 +7,7 @@ import tensorflow as tf
 
 import charbert_tf
 from charbert_tf.data.corpora.ddi import read_sentences
+from charbert_tf.data.documents import Document
 from charbert_tf.data.split_files import DataFiles
 from tests.promises.interface import assert_listed
 
@@ -35,6 +36,21 @@ def test_a_document_gives_its_entities_and_positive_relations(model):
     assert triples(found) == EXPECTED
     assert all(DOCUMENT[e["start"] : e["end"]] == e["text"] for e in found["entities"])
     assert empty == {"entities": [], "relations": []}
+
+
+def test_the_evidence_in_an_endless_sentence_is_clipped(model):
+    [found] = model._extractor([Document("", "The dose " + "azolax blocks brimex and " * 200)])
+    assert len(found.relations) > 100
+    assert max(end - start for start, end in found.evidence) < 1500
+
+
+def test_a_tagger_that_cannot_be_scored_is_refused_before_training(
+    charbert, drug_tagger, pretrained, tmp_path
+):
+    failed = charbert("finetune", ok=False, task="ner", data_dir="sample", tagger=drug_tagger,
+                      init_checkpoint=pretrained, output_dir=tmp_path / "run")  # fmt: skip
+    assert "a tagger goes with a relation model" in failed.err
+    assert not (tmp_path / "run").exists()
 
 
 def test_the_table_has_the_evidence_and_offsets_into_the_original(charbert, directed, drug_tagger, tmp_path):

@@ -5,9 +5,9 @@ import re
 import pytest
 
 import charbert_tf
-from charbert_tf.checkpoints.folder import read_model
-from charbert_tf.data.documents import Relation
-from charbert_tf.data.examples import Example
+from charbert_tf.checkpoints.folder import HeadConfig, read_model
+from charbert_tf.data.documents import Entity, Relation
+from charbert_tf.data.examples import Example, Splits
 from charbert_tf.tasks.relations import Relations
 from charbert_tf.tasks.task import Gold
 from tests.relation_models import DISEASES, DRUGS
@@ -39,6 +39,19 @@ def test_every_gold_relation_counts_and_direction_only_where_there_is_one(symmet
     assert scores["unlabelled_f1"] == pytest.approx(2 * (correct + 1) / (3 + 5))
 
 
+def test_types_match_whatever_their_case_and_a_negative_label_is_no_relation():
+    entities = (Entity(0, 1, "drug"), Entity(2, 3, "DRUG"), Entity(4, 5, "drug"), Entity(6, 7, "gene"))
+    example = Example(
+        "", "a b c d", entities=entities, relations=(Relation(0, 1, "x"), Relation(0, 3, "Other"))
+    )
+    data = Relations.prepare(
+        Splits([example], [], [], ("Other", "x", "none")), {"negative_label": "Other"}, None
+    )
+    head = Relations.new_head(HeadConfig("relations", data.labels, 64), data)
+    assert (head.labels, data.train[0].relations) == (("x", "Other"), (Relation(0, 1, "x"),))
+    assert (head.entity_types, head.type_pairs) == (("drug", "gene"), (("drug", "drug"),))
+
+
 def test_an_ensemble_keeps_the_relations_of_a_majority():
     members = [predicted((0, 1, "a"), (2, 3, "a")), predicted((0, 1, "a"), (2, 3, "b")), predicted()]
     assert Relations.vote(members) == predicted((0, 1, "a"))
@@ -56,6 +69,12 @@ def test_directed_relations_between_mentions_are_learnt(charbert, directed, dire
     assert f1 == pytest.approx(2 * len(ours & theirs) / (len(ours) + len(theirs)))
     assert f1 > 0.9
     assert f"{100 * f1:.1f}" in charbert("report", str(directed), output_dir=tmp_path).out
+
+
+def test_a_model_is_scored_only_as_it_was_trained(charbert, directed, directed_data, tmp_path):
+    failed = charbert("finetune", "--nodo_train", "--symmetric", ok=False, task="relations",
+                      data_dir=directed_data, init_checkpoint=directed, output_dir=tmp_path)  # fmt: skip
+    assert "was trained with another --[no]symmetric" in failed.err
 
 
 def test_a_request_needs_entities_of_known_types(directed):
@@ -114,4 +133,4 @@ def test_relations_between_concepts_are_pooled_over_a_document(charbert, pretrai
     requests = [{"text": text, "entities": given} for given in (entities, with_ids)]
     by_name, by_id = (answer["relations"] for answer in charbert_tf.load(tmp_path / "run").predict(requests))
     assert [(r["entities"], r["label"]) for r in by_name] == [([3, 2], "CID")]
-    assert [r["entities"][1] for r in by_id] == [1, 2]
+    assert [(r["entities"][1], r["concepts"]) for r in by_id] == [(1, ["D", "X"]), (2, ["D", "Y"])]
