@@ -66,7 +66,7 @@ def test_an_unlabelled_test_set(folder):
 @pytest.mark.parametrize("corpus", [ddi, chemprot])
 @pytest.mark.parametrize("flags", [{}, {"train_file": "train.tsv"}])
 def test_masked_tables_are_refused(folder, corpus, flags):
-    with pytest.raises(InputError, match=r"train.tsv: a table like BLUE's.*pass --data_dir.*drop --one_pass"):
+    with pytest.raises(InputError, match=r"train.tsv: a table like BLUE's.*pass --data_dir.*drop the flag"):
         corpus.read_sentences(folder({"train.tsv": "1\t@DRUG$ or @DRUG$\tfalse\n"}, **flags))
 
 
