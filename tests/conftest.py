@@ -51,9 +51,8 @@ def pytest_collection_modifyitems(items):
 
 def pytest_runtest_makereport(call):
     """Frees the graphs of a slow test, which only the cycle collector can, and returns their memory."""
-    if call.duration > 2:
+    if call.duration > 5:
         gc.collect()
-        gc.freeze()  # what is left belongs to fixtures and caches, and visiting it again takes a second
         if platform.libc_ver()[0] == "glibc":
             ctypes.CDLL(None).malloc_trim(0)
 

@@ -10,6 +10,7 @@ from charbert_tf.batching.word_cache import FrozenFeatures, WordCache
 from charbert_tf.batching.word_table import word_table
 from charbert_tf.modeling.config import ModelConfig
 from charbert_tf.text.characters import MAX_WORD_WIDTH, character_ids
+from charbert_tf.text.ragged import row_ids
 from charbert_tf.text.vocabulary import Vocabulary
 
 Examples: TypeAlias = dict[str, tf.Tensor | tf.RaggedTensor]  # features by name, with a row per example
@@ -50,7 +51,7 @@ class Batcher:
         if self.layout.fixed_width:
             rows = tf.minimum(round_up(rows, (examples + 3) // 4), examples)
 
-        example = tf.cast(tokens.value_rowids(), tf.int32)  # [tokens], as are the next two
+        example = tf.cast(row_ids(tokens), tf.int32)  # [tokens], as are the next two
         position = tf.range(tf.size(example)) - tf.gather(tf.cumsum(lengths, exclusive=True), example)
         slot = tf.gather(starts, example) + position
 
@@ -76,7 +77,7 @@ class Batcher:
 
         indices = starts
         if targets is not None:
-            target_slots = tf.gather(starts, targets.value_rowids()) + tf.cast(targets.values, tf.int32)
+            target_slots = tf.gather(starts, row_ids(targets)) + tf.cast(targets.values, tf.int32)
             indices = tf.concat([starts, target_slots], 0)
         if self.layout.fast and not all_tokens:
             batch["output_columns"], indices = self._output_columns(indices, rows, width, targets is not None)

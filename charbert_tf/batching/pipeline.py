@@ -14,6 +14,7 @@ from charbert_tf.batching.execution import map_in_chunks
 from charbert_tf.batching.sequences import Sequences
 from charbert_tf.batching.word_cache import WordCache
 from charbert_tf.modeling.backbone import BaseBackbone
+from charbert_tf.text.ragged import slice_rows
 from charbert_tf.text.tokenizer import Tokenizer
 
 TEXTS = tf.TensorSpec([None], tf.string)
@@ -92,7 +93,7 @@ class TextPipeline(abc.ABC):
 
     def _in_groups(self, function: Callable[[Sequences], tf.Tensor], sequences: Sequences) -> tf.Tensor:
         return map_in_chunks(
-            lambda group: function(Sequences(*(rows[group] for rows in sequences))),
+            lambda group: function(Sequences(*(slice_rows(rows, group) for rows in sequences))),
             sequences.tokens.nrows(),
             self.sequences_at_once,
         )

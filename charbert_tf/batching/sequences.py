@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
+from charbert_tf.text.ragged import columns, concat_rows, row_ids
 from charbert_tf.text.tokenizer import SpecialTokens
 
 NUM_SPECIAL_TOKENS = 2  # and one more for a pair
@@ -45,15 +46,11 @@ def with_special_tokens(
     special: SpecialTokens, first: tf.RaggedTensor, second: tf.RaggedTensor | None = None
 ) -> Sequences:
     """[CLS] first [SEP], and for a pair then: second [SEP]."""
-    cls, sep = (tf.fill([first.nrows(), 1], token) for token in (special.cls, special.sep))
-    tokens = tf.concat([cls, first, sep] + ([] if second is None else [second, sep]), axis=1)
-    first_lengths = tf.gather(first.row_lengths() + NUM_SPECIAL_TOKENS, tokens.value_rowids())
+    tokens = concat_rows(
+        [special.cls, first, special.sep] + ([] if second is None else [second, special.sep])
+    )
+    first_lengths = tf.gather(first.row_lengths() + NUM_SPECIAL_TOKENS, row_ids(tokens))
     return Sequences(tokens, tokens.with_values(tf.cast(columns(tokens) >= first_lengths, tf.int32)))
-
-
-def columns(rows: tf.RaggedTensor) -> tf.Tensor:
-    """The column of each value within its row: [values]."""
-    return tf.ragged.range(rows.row_lengths()).values
 
 
 def truncate_pair(
@@ -79,7 +76,7 @@ def truncate(
     """
     if not markers:
         return tokens[:, :max_tokens]
-    text = tokens.value_rowids()
+    text = row_ids(tokens)
     index = tf.range(tf.size(text, tf.int64))
     position = text * (2 * _FAR) + index  # a token of another text is never near
 

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from charbert_tf.batching.sequences import Sequences, columns
+from charbert_tf.batching.sequences import Sequences
+from charbert_tf.text.ragged import columns, row_ids
 
 
 class Windows(NamedTuple):
@@ -23,7 +24,7 @@ def cut_windows(tokens: tf.RaggedTensor, size: int | tf.Tensor, stride: int | No
     overhang = tf.maximum(lengths - size, 0)
     counts = 1 + (overhang + step - 1) // step
     numbers = tf.ragged.range(counts)  # [texts, windows]
-    text, number = numbers.value_rowids(), numbers.values
+    text, number = row_ids(numbers), numbers.values
     size, step, overhang, counts, lengths, text_start = (
         tf.gather(values, text) for values in (size, step, overhang, counts, lengths, tokens.row_starts())
     )  # now each [windows]
@@ -33,12 +34,12 @@ def cut_windows(tokens: tf.RaggedTensor, size: int | tf.Tensor, stride: int | No
     middle = text_start + number * step + (size - step) // 2
     own_start = tf.where(number == 0, text_start, middle)
     own_end = tf.where(number == counts - 1, text_start + lengths, middle + step)
-    window = indices.value_rowids()
+    window = row_ids(indices)
     is_own = (tf.gather(own_start, window) <= indices.values) & (indices.values < tf.gather(own_end, window))
     return Windows(text, indices, indices.with_values(is_own))
 
 
 def max_context_indices(windows: Windows, sequences: Sequences) -> tf.Tensor:
     """For each token of the texts, its index in `sequences` ([CLS] window [SEP]) with the most context."""
-    first = tf.gather(sequences.tokens.row_starts() + 1, windows.token_indices.value_rowids())
+    first = tf.gather(sequences.tokens.row_starts() + 1, row_ids(windows.token_indices))
     return tf.boolean_mask(first + columns(windows.token_indices), windows.is_max_context.values)

@@ -12,6 +12,7 @@ from charbert_tf.batching.sequences import NUM_SPECIAL_TOKENS, with_special_toke
 from charbert_tf.batching.windows import cut_windows, max_context_indices
 from charbert_tf.errors import InputError
 from charbert_tf.modeling.backbone import unpack
+from charbert_tf.text.ragged import row_ids
 from charbert_tf.text.tokenizer import Tokenizer
 from charbert_tf.text.words import Tokens
 
@@ -98,4 +99,4 @@ class Embedder(TextPipeline):
 
 def _row_means(vectors: tf.Tensor, rows: tf.RaggedTensor) -> tf.Tensor:
     """`vectors` has a row for each value of `rows`."""
-    return tf.math.unsorted_segment_mean(vectors, rows.value_rowids(), rows.nrows())
+    return tf.math.unsorted_segment_mean(vectors, row_ids(rows), rows.nrows())

@@ -12,6 +12,7 @@ from charbert_tf.checkpoints.weights import load_weights
 from charbert_tf.errors import InputError
 from charbert_tf.inference.embedder import Embedder
 from charbert_tf.modeling.heads import MaskedWordHead
+from charbert_tf.text.ragged import row_ids
 
 _MASKS_AT_ONCE = 256
 
@@ -34,7 +35,7 @@ class MaskFiller:
         tokens, states = self._embedder.of_texts(strings(texts), [-1])
         filled: list[list[Candidates]] = [[] for _ in texts]
         is_mask = tokens.text.values == self._embedder.tokenizer.special.mask
-        rows = tf.boolean_mask(tokens.text.value_rowids(), is_mask).numpy()
+        rows = tf.boolean_mask(row_ids(tokens.text), is_mask).numpy()
         vectors = tf.boolean_mask(states.words.values, is_mask)
         for start in range(0, len(rows), _MASKS_AT_ONCE):
             group = slice(start, start + _MASKS_AT_ONCE)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from charbert_tf.settings.data import Masking
+from charbert_tf.text.ragged import from_row_ids, row_ids
 from charbert_tf.text.tokenizer import SpecialTokens
 from charbert_tf.text.vocabulary import UNKNOWN, Vocabulary
 
@@ -45,14 +46,14 @@ def draw_masks(
     random_words = tf.random.stateless_uniform(tf.shape(targets), word_seed, 0, vocabulary.size, tf.int32)
     word = tf.where(action < masking.mask_token_prob + masking.random_word_prob, random_words, targets)
     shown = tf.where(action < masking.mask_token_prob, SHOW_MASK, word + 1)
-    positions = tf.RaggedTensor.from_value_rowids(picked[:, 1], picked[:, 0], tokens.nrows(), validate=False)
+    positions = from_row_ids(picked[:, 1], picked[:, 0], tokens.nrows())
     return Masks(positions, *(positions.with_values(tf.cast(v, tf.int64)) for v in (targets, shown)))
 
 
 def apply_masks(
     tokens: tf.RaggedTensor, masks: Masks, vocabulary: Vocabulary, special: SpecialTokens
 ) -> tf.RaggedTensor:
-    places = tf.gather(tokens.row_starts(), masks.positions.value_rowids()) + masks.positions.values
+    places = tf.gather(tokens.row_starts(), row_ids(masks.positions)) + masks.positions.values
     word = tf.gather(vocabulary.tokens, tf.maximum(masks.shown.values - 1, 0))
     shown = tf.where(masks.shown.values == SHOW_MASK, special.mask, word)
     return tokens.with_values(tf.tensor_scatter_nd_update(tokens.values, places[:, None], shown))

@@ -7,10 +7,11 @@ import numpy as np
 import tensorflow as tf
 
 from charbert_tf.batching.batches import Examples
-from charbert_tf.batching.sequences import NUM_SPECIAL_TOKENS, columns, with_special_tokens
+from charbert_tf.batching.sequences import NUM_SPECIAL_TOKENS, with_special_tokens
 from charbert_tf.batching.windows import cut_windows
 from charbert_tf.checkpoints.folder import HeadConfig
 from charbert_tf.modeling.relation_head import FIRST_TYPE_MARK, NAME_MARK, NO_MARK
+from charbert_tf.text.ragged import columns, concat_rows, from_row_ids, row_ids
 from charbert_tf.text.tokenizer import Tokenizer
 from charbert_tf.text.words import excerpts
 
@@ -57,21 +58,20 @@ class PairEncoder:
     def __call__(self, texts: tf.Tensor, entities: Entities) -> Candidates:
         words, marks, entity_ids = self._marked_words(texts, entities)
         tokens, by_word = self._tokenizer.split(words)
-        marks = tf.gather(marks, by_word.value_rowids())  # [tokens], as is the next
-        entity_ids = tf.where(columns(by_word) == 0, tf.gather(entity_ids, by_word.value_rowids()), -1)
+        marks = tf.gather(marks, row_ids(by_word))  # [tokens], as is the next
+        entity_ids = tf.where(columns(by_word) == 0, tf.gather(entity_ids, row_ids(by_word)), -1)
 
         size = self._head.max_seq_length - NUM_SPECIAL_TOKENS
         indices = cut_windows(tokens, size, self._head.doc_stride).token_indices  # [windows, tokens]
         sequences = with_special_tokens(self._tokenizer.special, tf.gather(tokens.values, indices))
-        unmarked = tf.fill([indices.nrows(), 1], NO_MARK)
         in_window = tf.gather(entity_ids, indices.values)
         (at,) = tf.unstack(tf.where(in_window >= 0), num=1, axis=1)
-        mentions = tf.RaggedTensor.from_value_rowids(  # [windows, mentions] indices into the entities
-            tf.gather(in_window, at), tf.gather(indices.value_rowids(), at), indices.nrows(), validate=False
+        mentions = from_row_ids(  # [windows, mentions] indices into the entities
+            tf.gather(in_window, at), tf.gather(row_ids(indices), at), indices.nrows()
         )
         pairs, heads, tails = self._pairs(texts, entities, mentions)
         windows = sequences._asdict() | {
-            "mark_ids": tf.concat([unmarked, tf.gather(marks, indices), unmarked], axis=1),
+            "mark_ids": concat_rows([NO_MARK, tf.gather(marks, indices), NO_MARK]),
             "mention_columns": mentions.with_values(tf.cast(tf.gather(columns(indices), at) + 1, tf.int32)),
         }
         return Candidates(windows | pairs, heads, tails)
@@ -92,7 +92,7 @@ class PairEncoder:
             texts = tf.strings.unicode_encode(blanked, "UTF-8")
 
         words, starts, ends = self._tokenizer.words_with_offsets(texts)
-        row = words.value_rowids()
+        row = row_ids(words)
         is_name = tf.gather(
             in_name, tf.gather(characters.row_starts(), row) + tf.cast(starts.values, tf.int64)
         )
@@ -108,9 +108,7 @@ class PairEncoder:
 
         values = merged(words.values, tf.gather(self._type_words, entities.types))
         return (
-            tf.RaggedTensor.from_value_rowids(
-                values, merged(row, entities.rows), words.nrows(), validate=False
-            ),
+            from_row_ids(values, merged(row, entities.rows), words.nrows()),
             merged(
                 tf.where(is_name, NAME_MARK, NO_MARK), tf.cast(entities.types, tf.int32) + FIRST_TYPE_MARK
             ),
@@ -120,11 +118,11 @@ class PairEncoder:
     def _pairs(
         self, texts: tf.Tensor, entities: Entities, mentions: tf.RaggedTensor
     ) -> tuple[Examples, tf.Tensor, tf.Tensor]:
-        window = mentions.value_rowids()
+        window = row_ids(mentions)
         later = tf.ragged.range(
             tf.range(tf.size(window, tf.int64)) + 1, tf.gather(mentions.row_limits(), window)
         )
-        mention_pairs = tf.stack([later.value_rowids(), later.values], 1)  # [pairs, 2] in the text's order
+        mention_pairs = tf.stack([row_ids(later), later.values], 1)  # [pairs, 2] in the text's order
         entity_pairs = tf.gather(mentions.values, mention_pairs)
         types, arguments = (
             tf.gather(entities.types, entity_pairs),
@@ -151,7 +149,7 @@ class PairEncoder:
             "pair_reversed": is_reversed,
             "pair_same_names": tf.gather(names, one) == tf.gather(names, other),
         }
-        by_window = tf.RaggedTensor.from_value_rowids(window, window, mentions.nrows(), validate=False)
+        by_window = from_row_ids(window, window, mentions.nrows())
         pairs = {name: by_window.with_values(tf.cast(values, tf.int32)) for name, values in features.items()}
         return pairs, tf.where(is_reversed > 0, other, one), tf.where(is_reversed > 0, one, other)
 
@@ -165,16 +163,16 @@ def name_ids(texts: tf.Tensor, entities: Entities) -> tf.Tensor:
 def network_inputs(windows: Examples, inputs: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
     """Adds what RelationClassifier needs to the backbone's `inputs`, in which `windows` are packed."""
     starts, marks, mentions = inputs["cls_indices"], windows["mark_ids"], windows["mention_columns"]
-    slots = tf.gather(starts, marks.value_rowids()) + tf.cast(columns(marks), tf.int32)
+    slots = tf.gather(starts, row_ids(marks)) + tf.cast(columns(marks), tf.int32)
     mark_ids = tf.scatter_nd(slots[:, None], marks.values, [tf.size(inputs["example_ids"])])
     ends = starts + tf.cast(marks.row_lengths(), tf.int32)
-    sequence_starts = tf.gather(starts, mentions.value_rowids())
-    first_mention = tf.gather(tf.cast(mentions.row_starts(), tf.int32), windows["pair_firsts"].value_rowids())
+    sequence_starts = tf.gather(starts, row_ids(mentions))
+    first_mention = tf.gather(tf.cast(mentions.row_starts(), tf.int32), row_ids(windows["pair_firsts"]))
     return inputs | {
         "mark_ids": tf.reshape(mark_ids, tf.shape(inputs["example_ids"])),
         "mention_slots": sequence_starts + mentions.values,
         "mention_sequence_starts": sequence_starts,
-        "mention_sequence_ends": tf.gather(ends, mentions.value_rowids()),
+        "mention_sequence_ends": tf.gather(ends, row_ids(mentions)),
         "pair_firsts": first_mention + windows["pair_firsts"].values,
         "pair_seconds": first_mention + windows["pair_seconds"].values,
         "pair_reversed": windows["pair_reversed"].values,

@@ -15,7 +15,7 @@ import tensorflow as tf
 
 from charbert_tf.batching.batches import CachedWords, Examples, Layout
 from charbert_tf.batching.pipeline import Inputs, Outputs
-from charbert_tf.batching.sequences import NUM_SPECIAL_TOKENS, Sequences, columns, with_special_tokens
+from charbert_tf.batching.sequences import NUM_SPECIAL_TOKENS, Sequences, with_special_tokens
 from charbert_tf.batching.windows import Windows, cut_windows
 from charbert_tf.checkpoints.folder import HeadConfig
 from charbert_tf.data.examples import Example, Splits
@@ -23,6 +23,7 @@ from charbert_tf.errors import InputError
 from charbert_tf.modeling.config import ModelConfig
 from charbert_tf.modeling.heads import TokenClassifier
 from charbert_tf.tasks.task import Comparison, Gold, Prediction, ReportText, Task, sequences_of
+from charbert_tf.text.ragged import columns, row_ids
 from charbert_tf.text.words import excerpts
 
 log = logging.getLogger(__name__)
@@ -181,13 +182,13 @@ class QuestionAnswering(Task):
         sequences = with_special_tokens(
             self.tokenizer.special, question_tokens, tf.gather(tokens.values, windows.token_indices)
         )
-        starts, ends = (tokens.with_values(tf.gather(o.values, by_word.value_rowids())) for o in offsets)
+        starts, ends = (tokens.with_values(tf.gather(o.values, row_ids(by_word))) for o in offsets)
         return _Encoded(sequences, windows, question_tokens.row_lengths() + NUM_SPECIAL_TOKENS, starts, ends)
 
     def _best_spans(self, encoded: _Encoded, logits: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         """For each context: the first and last token of its best span, and the span's score."""
         indices = encoded.windows.token_indices
-        window = indices.value_rowids()  # [candidates]: a candidate is a token of a context in one window
+        window = row_ids(indices)  # [candidates]: a candidate is a token of a context in one window
         context_start = encoded.sequences.tokens.row_starts() + encoded.context_columns
         start_logits, end_logits = tf.unstack(
             tf.gather(logits, tf.gather(context_start, window) + columns(indices)), axis=1

@@ -22,6 +22,7 @@ from charbert_tf.modeling.relation_head import RelationClassifier
 from charbert_tf.tasks.entity_pairs import ENTITIES_SPEC, Entities, PairEncoder, name_ids, network_inputs
 from charbert_tf.tasks.mentions import Mentions, mentions_of
 from charbert_tf.tasks.task import Prediction, RelationFinder, Task, sequences_of
+from charbert_tf.text.ragged import from_row_ids, row_ids, slice_rows
 
 log = logging.getLogger(__name__)
 
@@ -81,7 +82,7 @@ class RelationTask(Task, RelationFinder):
         pairs, ids = windows["pair_firsts"], {label: id_ for id_, label in enumerate(self.labels)}
         gold = {pair: ids[label] for pair, label in reversed(self._gold(examples, mentions)) if label in ids}
         arguments = mentions.entities.arguments
-        keys = np.stack([pairs.value_rowids(), arguments[heads.numpy()], arguments[tails.numpy()]], 1)
+        keys = np.stack([row_ids(pairs), arguments[heads.numpy()], arguments[tails.numpy()]], 1)
         distinct, group = np.unique(keys, axis=0, return_inverse=True)
         labels = tf.RaggedTensor.from_value_rowids(
             np.array([gold.get((head, tail), len(ids) - 1) for _, head, tail in distinct.tolist()], np.int32),
@@ -101,10 +102,9 @@ class RelationTask(Task, RelationFinder):
         inputs = network_inputs(rows, self.inputs(sequences_of(rows), layout, True, cached))
         labels, groups = rows["labels"], rows["pair_groups"]
         targets = {
-            "pair_groups": tf.gather(tf.cast(labels.row_starts(), tf.int32), groups.value_rowids())
-            + groups.values,
+            "pair_groups": tf.gather(tf.cast(labels.row_starts(), tf.int32), row_ids(groups)) + groups.values,
             "labels": labels.values,
-            "label_rows": tf.cast(labels.value_rowids(), tf.int32),
+            "label_rows": tf.cast(row_ids(labels), tf.int32),
         }
         if layout.fixed_width:  # a segment id of -1 leaves the padding out of the loss
             inputs |= {
@@ -132,7 +132,11 @@ class RelationTask(Task, RelationFinder):
         """Pools the logits of all the mention pairs, in all windows, that join the same two arguments."""
         windows, heads, tails = self._encode(texts, entities)
         count, size = windows["tokens"].nrows(), self.sequences_at_once
-        logits = map_in_chunks(lambda at: self._logits({k: v[at] for k, v in windows.items()}), count, size)
+        logits = map_in_chunks(
+            lambda at: self._logits({name: slice_rows(rows, at) for name, rows in windows.items()}),
+            count,
+            size,
+        )
         logits = tf.ensure_shape(logits, [None, len(self.labels)])
         head, tail = tf.gather(entities.arguments, heads), tf.gather(entities.arguments, tails)
         keys = head * tf.size(entities.arguments, tf.int64) + tail
@@ -268,9 +272,7 @@ class RelationTask(Task, RelationFinder):
         label = tf.argmax(probabilities, 1)
         found = tf.where(label < len(self.labels) - 1)[:, 0]
         head, tail = (tf.gather(cells, tf.gather(side, found)) for side in (heads, tails))
-        rows = tf.RaggedTensor.from_value_rowids(
-            head[:, 0], head[:, 0], tf.size(texts, tf.int64), validate=False
-        )
+        rows = from_row_ids(head[:, 0], head[:, 0], tf.size(texts, tf.int64))
         columns = {
             "relation_heads": (tf.cast(head[:, 1], tf.int32), -1),
             "relation_tails": (tf.cast(tail[:, 1], tf.int32), -1),

@@ -13,7 +13,7 @@ import tensorflow as tf
 from charbert_tf.batching.batches import CachedWords, Examples, Layout
 from charbert_tf.batching.execution import per_device_function
 from charbert_tf.batching.pipeline import WORDS, Inputs, Outputs, padded, ragged_strings
-from charbert_tf.batching.sequences import NUM_SPECIAL_TOKENS, Sequences, columns, with_special_tokens
+from charbert_tf.batching.sequences import NUM_SPECIAL_TOKENS, Sequences, with_special_tokens
 from charbert_tf.batching.windows import cut_windows, max_context_indices
 from charbert_tf.checkpoints.folder import HeadConfig, StoredModel
 from charbert_tf.data.examples import Example
@@ -24,6 +24,7 @@ from charbert_tf.modeling.heads import TokenClassifier
 from charbert_tf.tasks.entity_decoding import decode
 from charbert_tf.tasks.metrics import NO_LABEL, precision_recall_f1
 from charbert_tf.tasks.task import Comparison, Gold, Prediction, ReportText, Task, sequences_of
+from charbert_tf.text.ragged import columns, from_row_ids, row_ids
 from charbert_tf.text.words import excerpts
 
 _NO_ENTITY = "(none)"
@@ -75,7 +76,7 @@ class Tagging(Task):
         tags = [tag for example in examples for tag in example.tags or ()]
         own = np.array([ids[tag] for tag in tags], np.int32)
         continued = np.array([ids[tag if tag == "O" else f"I{tag[1:]}"] for tag in tags], np.int32)
-        given = within.value_rowids().numpy()
+        given = row_ids(within).numpy()
         word_labels = np.where(columns(within) == 0, own[given], continued[given])
 
         sequences, first_tokens = self._windows(words)
@@ -101,10 +102,10 @@ class Tagging(Task):
     def serve(self, *texts: tf.Tensor) -> Outputs:
         words, starts, ends = self.tokenizer.words_with_offsets(texts[0])
         found = decode(self._logits(words), columns(words) == 0)
-        row = tf.gather(words.value_rowids(), found.first)  # [entities] as are those below
+        row = tf.gather(row_ids(words), found.first)  # [entities] as are those below
         start, end = tf.gather(starts.values, found.first), tf.gather(ends.values, found.last)
         types = tf.gather(tf.constant(self.found_entity_types(self.head_config), tf.string), found.types)
-        by_text = tf.RaggedTensor.from_value_rowids(row, row, words.nrows(), validate=False)
+        by_text = from_row_ids(row, row, words.nrows())
         values = (types, excerpts(texts[0], row, start, end), start, end, found.probabilities)
         outputs = {
             name: padded(by_text.with_values(column), filler)

@@ -2,6 +2,8 @@
 
 import tensorflow as tf
 
+from charbert_tf.text.ragged import row_ids
+
 MAX_WORD_WIDTH = 50
 NUM_MARKERS = 2
 MAX_WORD_BYTES = MAX_WORD_WIDTH - NUM_MARKERS
@@ -22,7 +24,7 @@ def spell(words: tf.Tensor) -> tf.RaggedTensor:
     values = tf.cast(tf.io.decode_raw(tf.strings.reduce_join(cut), tf.uint8), tf.int32)
     lengths = tf.cast(tf.strings.length(cut), tf.int64)
     spelling = tf.RaggedTensor.from_row_lengths(values, lengths, validate=False)
-    return spelling.with_values(values + tf.gather(tf.maximum(special_id, 1), spelling.value_rowids()))
+    return spelling.with_values(values + tf.gather(tf.maximum(special_id, 1), row_ids(spelling)))
 
 
 def unspell(spelling: tf.RaggedTensor) -> tf.Tensor:

@@ -8,6 +8,7 @@ import tensorflow as tf
 import tensorflow_text as tf_text
 
 from charbert_tf.text import characters
+from charbert_tf.text.ragged import concat_rows
 from charbert_tf.text.vocabulary import Vocabulary
 from charbert_tf.text.words import Tokens, split_words, split_words_with_offsets
 
@@ -53,7 +54,7 @@ class Tokenizer(tf.Module, abc.ABC):
     def split(self, words: tf.RaggedTensor) -> tuple[tf.RaggedTensor, tf.RaggedTensor]:
         """Normalised words [texts, words] -> the same tokens as [texts, tokens] and [all words, tokens]."""
         by_word = self.tokens_of(words.values)
-        return words.with_values(by_word).merge_dims(1, 2), by_word
+        return _merged(words, by_word), by_word
 
     def words_within(self, given: tf.RaggedTensor) -> tuple[tf.RaggedTensor, tf.RaggedTensor]:
         """Pre-tokenised input [texts, given words] -> our words, as [texts, words] and [all given, words].
@@ -66,8 +67,8 @@ class Tokenizer(tf.Module, abc.ABC):
         unknowns = tf.RaggedTensor.from_row_lengths(
             tf.fill([tf.reduce_sum(is_empty)], self.special.unk), is_empty, validate=False
         )
-        within = tf.concat([within, unknowns], axis=1)
-        return given.with_values(within).merge_dims(1, 2), within
+        within = concat_rows([within, unknowns])
+        return _merged(given, within), within
 
     def are_words(self, entries: Sequence[str]) -> list[bool]:
         """Which entries of a vocabulary are whole words: not `##ing`, `[unused7]` or `[SEP]`."""
@@ -105,6 +106,13 @@ class WordPieceTokenizer(Tokenizer):
 
     def tokens_of(self, words: tf.Tensor) -> tf.RaggedTensor:
         return tf.gather(self.wordpieces.tokens, self._splitter.tokenize(words))
+
+
+def _merged(outer: tf.RaggedTensor, inner: tf.RaggedTensor) -> tf.RaggedTensor:
+    """`inner` has a row for each value of `outer`. This has its values, by the rows of `outer`."""
+    return tf.RaggedTensor.from_row_splits(
+        inner.values, tf.gather(inner.row_splits, outer.row_splits), validate=False
+    )
 
 
 def make_tokenizer(lower_case: bool, wordpieces: Sequence[str] | None = None) -> Tokenizer:

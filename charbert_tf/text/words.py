@@ -11,6 +11,8 @@ from typing import NamedTuple
 import tensorflow as tf
 import tensorflow_text as tf_text
 
+from charbert_tf.text.ragged import row_ids
+
 _SPACE = r"[\t\n\r\pZ]+"
 _PUNCTUATION = r"\pP!-/:-@\[-`{-~\x{1FEF}"  # the last one normalises to a backtick
 _PUNCTUATION_UNDER_A_MARK = "≠≮≯"  # = < > once accents are stripped
@@ -40,7 +42,7 @@ def split_words_with_offsets(texts: tf.Tensor, lower_case: bool, never_split: Se
     texts = _valid_utf8(texts)
     words, byte_starts, byte_ends = _split(texts, lower_case, never_split)
     lengths = tf.cast(tf.strings.length(texts), tf.int64)
-    text_starts = tf.gather(tf.cumsum(lengths, exclusive=True), words.value_rowids())
+    text_starts = tf.gather(tf.cumsum(lengths, exclusive=True), row_ids(words))
     all_bytes = tf.io.decode_raw(tf.strings.reduce_join(texts), tf.uint8)
     begins_character = (all_bytes < 0x80) | (all_bytes >= 0xC0)
     characters_before = tf.cumsum(tf.pad(tf.cast(begins_character, tf.int32), [[1, 0]]))

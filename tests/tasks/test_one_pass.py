@@ -52,7 +52,7 @@ def test_a_request_gives_its_entities_or_marks_one_pair(model):
         model.predict("Azol raises brim.")
 
 
-def test_two_devices_with_xla_resuming_and_the_plain_path_give_the_same_weights(
+def test_xla_resuming_two_devices_and_the_plain_path_give_the_same_weights(
     charbert, one_pass_flags, tmp_path
 ):
     flags = one_pass_flags | {
@@ -63,12 +63,8 @@ def test_two_devices_with_xla_resuming_and_the_plain_path_give_the_same_weights(
     }
     charbert("finetune", output_dir=tmp_path / "whole", **flags)
     with terminated_at(1):
-        charbert(
-            "finetune", ok=False, output_dir=tmp_path / "broken", num_devices=2, enable_xla=True, **flags
-        )
-    resumed = charbert(
-        "finetune", "--nofast_path", output_dir=tmp_path / "broken", num_accumulation_steps=2, **flags
-    )
+        charbert("finetune", ok=False, output_dir=tmp_path / "broken", enable_xla=True, **flags)
+    resumed = charbert("finetune", "--nofast_path", output_dir=tmp_path / "broken", num_devices=2, **flags)
     assert "Resuming from step 2" in resumed.err
     assert_same_weights(tmp_path / "broken", tmp_path / "whole", but=[KEY_BIAS])
 
