@@ -36,10 +36,9 @@ def word_table(
 
     spare = ends[-1] - tf.size(distinct)
     ids = character_ids(tf.pad(tf.gather(distinct, order), [[0, spare]], constant_values=PAD))
-    starts = tf.pad(ends, [[1, 0]])
-    groups = []
-    for group, most in enumerate(_GROUP_BYTES):
+    groups, parts = [], tf.split(ids, ends - tf.pad(ends, [[1, 0]])[:-1], num=len(_GROUP_BYTES))
+    for part, most in zip(parts, _GROUP_BYTES, strict=True):
         # All windows of pure padding have the same value, so keeping one of them keeps the maximum.
         width = min(MAX_WORD_WIDTH, most + NUM_MARKERS + widest_filter)
-        groups.append(ids[starts[group] : ends[group], :width])
+        groups.append(part[:, :width])
     return tuple(groups), tf.gather(tf.math.invert_permutation(order), index)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 import tensorflow_text as tf_text
+from tensorflow_text.python.ops.regex_split_ops import gen_regex_split_ops
 
 from charbert_tf.text.ragged import row_ids
 
@@ -94,11 +95,13 @@ def own_word_characters(lower_case: bool) -> str:
 def _split(texts: tf.Tensor, lower_case: bool, never_split: Sequence[str]) -> Tokens:
     """The offsets count bytes."""
     own_word = f"{_any_of(never_split)}|[{own_word_characters(lower_case)}]"
-    raw, starts, ends = tf_text.regex_split_with_offsets(texts, f"{SPACE}|{own_word}", own_word)
-    words = normalize(raw.values, lower_case, never_split)
-    kept = tf.not_equal(words, "")
-    row_splits = tf.gather(tf.cumsum(tf.pad(tf.cast(kept, tf.int64), [[1, 0]])), raw.row_splits)
-    columns = (tf.boolean_mask(column, kept) for column in (words, starts.values, ends.values))
-    return Tokens(
-        *(tf.RaggedTensor.from_row_splits(column, row_splits, validate=False) for column in columns)
+    # The op itself. Its wrapper adds 250 ops that check the op's own output, a tenth of a whole model's.
+    raw, starts, ends, raw_splits = gen_regex_split_ops.regex_split_with_offsets(
+        texts, f"({SPACE}|{own_word})".encode(), f"({own_word})".encode()
     )
+    words = normalize(raw, lower_case, never_split)
+    is_kept = tf.not_equal(words, "")
+    row_splits = tf.gather(tf.cumsum(tf.pad(tf.cast(is_kept, tf.int64), [[1, 0]])), raw_splits)
+    kept = tf.where(is_kept)
+    rows = tf.RaggedTensor.from_row_splits(tf.gather_nd(words, kept), row_splits, validate=False)
+    return Tokens(rows, *(rows.with_values(tf.gather_nd(offsets, kept)) for offsets in (starts, ends)))

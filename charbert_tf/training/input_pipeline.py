@@ -49,7 +49,7 @@ class InputPipeline:
         updates = drawn.map(
             self._objective.examples, num_parallel_calls=context.num_input_pipelines
         ).prefetch(1)
-        parts = updates.flat_map(lambda examples: self._split(examples, own))
+        parts = updates.flat_map(lambda examples: self._split(examples, own)) if self._parts > 1 else updates
         return disable_autotune(parts.map(self._batch, num_parallel_calls=2 * local).prefetch(2 * local))
 
     def _draws(self) -> Iterator[tuple[Any, int]]:

@@ -9,7 +9,7 @@ alike. Muon's update is equally large in every direction.
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 from keras import ops
@@ -23,10 +23,19 @@ _PROJECTION = "backbone/character_cnn/projection/kernel"
 _UNITS_PER_BLOCK = 256
 
 
+class Coefficients(NamedTuple):
+    """The scalars of one update, which are the same for every weight."""
+
+    rate: Tensor
+    decays: tuple[Tensor, Tensor]  # of the momentum and the velocity
+    shares: tuple[Tensor, Tensor]  # of the new gradient in each
+    corrections: tuple[Tensor, Tensor]  # of their bias
+
+
 class AdamW(keras.optimizers.Optimizer):
     """Vectors (biases and layer norms) are not decayed.
 
-    All of an update is in `update_step`, so our loop can run it on gradients that it has reduced already.
+    All of an update is in `update_weight`, so our loop can run it on gradients that it has reduced already.
     """
 
     def __init__(
@@ -51,33 +60,36 @@ class AdamW(keras.optimizers.Optimizer):
         super().build(variables)
         self.momentums, self.velocities = self.add_optimizer_variables(variables, ["momentum", "velocity"])
 
-    def update_step(
-        self, gradient: Tensor, variable: keras.Variable, learning_rate: Tensor, is_applied: Tensor = 1.0
-    ) -> None:
+    def update_step(self, gradient: Tensor, variable: keras.Variable, learning_rate: Tensor) -> None:
+        self.update_weight(gradient, variable, self.coefficients(learning_rate, dtype=variable.dtype))
+
+    def coefficients(
+        self, learning_rate: Tensor, is_applied: Tensor = 1.0, dtype: str = "float32"
+    ) -> Coefficients:
         """With `is_applied` 0 and a finite gradient, nothing changes. This skips an update with no branch."""
-        index = self._get_variable_index(variable)
-        gradient = ops.convert_to_tensor(gradient, sparse=False)
         share_1, share_2 = is_applied * (1 - self.beta_1), is_applied * (1 - self.beta_2)
-        momentum = (1 - share_1) * self.momentums[index] + share_1 * gradient
-        velocity = (1 - share_2) * self.velocities[index] + share_2 * ops.square(gradient)
+        step = ops.cast(self.iterations + 1, dtype)
+        # 1 - beta ** step, in the form that keeps its precision in float32
+        first, second = (-ops.expm1(step * math.log(beta)) for beta in (self.beta_1, self.beta_2))
+        rate = ops.cast(learning_rate, dtype) * is_applied
+        return Coefficients(rate, (1 - share_1, 1 - share_2), (share_1, share_2), (first, second))
+
+    def update_weight(self, gradient: Tensor, variable: keras.Variable, coefficients: Coefficients) -> None:
+        index, (rate, decays, shares, corrections) = self._get_variable_index(variable), coefficients
+        gradient = ops.convert_to_tensor(gradient, sparse=False)
+        momentum = decays[0] * self.momentums[index] + shares[0] * gradient
+        velocity = decays[1] * self.velocities[index] + shares[1] * ops.square(gradient)
         self.assign(self.momentums[index], momentum)
         self.assign(self.velocities[index], velocity)
 
-        step = ops.cast(self.iterations + 1, gradient.dtype)
-        # 1 - beta ** step, in the form that keeps its precision in float32
-        correction_1, correction_2 = (
-            -ops.expm1(step * math.log(beta)) for beta in (self.beta_1, self.beta_2)
-        )
-        update = momentum / (correction_1 * (ops.sqrt(velocity / correction_2) + self.epsilon))
-        rate = ops.cast(learning_rate, gradient.dtype) * is_applied
+        update = momentum / (corrections[0] * (ops.sqrt(velocity / corrections[1]) + self.epsilon))
         path = self._trainable_variables[index].path
         if self.head_rate_factor != 1 and path.startswith(HEAD):
             rate *= self.head_rate_factor
         if self.embedder_rate_factor != 1 and path.startswith(_EMBEDDERS):
             rate *= self.embedder_rate_factor
         if len(variable.shape) > 1:
-            nesterov = self.beta_1 * momentum + (1 - self.beta_1) * gradient
-            update = self._direction(path, update, nesterov) + self.decay_rate * variable
+            update = self._direction(path, update, momentum, gradient) + self.decay_rate * variable
             rate *= self._trust_ratio(variable, update)
         self.assign_sub(variable, rate * update)
 
@@ -85,9 +97,12 @@ class AdamW(keras.optimizers.Optimizer):
         """Our loop computes no gradient for a weight that is not trained."""
         return not path.startswith(TEACHER)
 
-    def _direction(self, path: str, adam: Tensor, momentum: Tensor) -> Tensor:
-        """A matrix's update direction, given Adam's and the Nesterov momentum."""
+    def _direction(self, path: str, adam: Tensor, momentum: Tensor, gradient: Tensor) -> Tensor:
+        """A matrix's update direction, given Adam's."""
         return adam
+
+    def _muon_direction(self, momentum: Tensor, gradient: Tensor) -> Tensor:
+        return _orthogonalize(self.beta_1 * momentum + (1 - self.beta_1) * gradient)  # Nesterov's momentum
 
     def _trust_ratio(self, variable: keras.Variable, update: Tensor) -> Tensor:
         return 1.0
@@ -106,8 +121,8 @@ class Lamb(AdamW):
 
 
 class Muon(AdamW):
-    def _direction(self, path: str, adam: Tensor, momentum: Tensor) -> Tensor:
-        return _orthogonalize(momentum) / 2  # about the size of Adam's step
+    def _direction(self, path: str, adam: Tensor, momentum: Tensor, gradient: Tensor) -> Tensor:
+        return self._muon_direction(momentum, gradient) / 2  # about the size of Adam's step
 
 
 class FrozenEmbedder(AdamW):
@@ -121,8 +136,8 @@ class ProjectionOnly(FrozenEmbedder):
     def trains(self, path: str) -> bool:
         return path == _PROJECTION or super().trains(path)
 
-    def _direction(self, path: str, adam: Tensor, momentum: Tensor) -> Tensor:
-        return _orthogonalize(momentum) * 2 if path == _PROJECTION else adam
+    def _direction(self, path: str, adam: Tensor, momentum: Tensor, gradient: Tensor) -> Tensor:
+        return self._muon_direction(momentum, gradient) * 2 if path == _PROJECTION else adam
 
 
 def _orthogonalize(momentum: Tensor) -> Tensor:

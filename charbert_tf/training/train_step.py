@@ -97,9 +97,10 @@ class TrainStep:
     def _apply_gradients(
         self, gradients: list[Any], factor: tf.Tensor, learning_rate: tf.Tensor, is_applied: tf.Tensor
     ) -> None:
+        coefficients = self._optimizer.coefficients(learning_rate, is_applied)
+
         def update(variable: tf.Variable, gradient: tf.Tensor) -> None:
-            clipped = tf.math.multiply_no_nan(gradient, factor)
-            self._optimizer.update_step(clipped, variable, learning_rate, is_applied)
+            self._optimizer.update_weight(tf.math.multiply_no_nan(gradient, factor), variable, coefficients)
 
         for weight, gradient in zip(self._weights, gradients, strict=True):
             self._strategy.extended.update(weight.value, update, args=(gradient,), group=False)

@@ -70,5 +70,7 @@ def test_an_update_that_does_not_count_changes_nothing():
     weight, optimizer = keras.Variable(np.ones((2, 3), "float32")), Lamb(0.1)
     optimizer.apply([np.ones((2, 3), "float32")], [weight])
     before = [np.array(variable) for variable in (weight, *optimizer.variables)]
-    optimizer.update_step(np.full((2, 3), 5, "float32"), weight, 0.1, is_applied=0.0)
+    optimizer.update_weight(
+        np.full((2, 3), 5, "float32"), weight, optimizer.coefficients(0.1, is_applied=0.0)
+    )
     np.testing.assert_equal([np.array(variable) for variable in (weight, *optimizer.variables)], before)

@@ -1,3 +1,0 @@
-from tests.processes import start
-
-__all__ = ["start"]
