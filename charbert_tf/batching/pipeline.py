@@ -12,7 +12,7 @@ import numpy as np
 import tensorflow as tf
 
 from charbert_tf.batching.batches import Batcher, CachedWords, Layout
-from charbert_tf.batching.execution import has_gpu, map_in_chunks
+from charbert_tf.batching.execution import has_gpu, map_in_chunks, per_device_function
 from charbert_tf.batching.sequences import Sequences
 from charbert_tf.batching.word_cache import WordCache
 from charbert_tf.modeling.backbone import BaseBackbone
@@ -70,8 +70,7 @@ class TextPipeline(abc.ABC):
     @functools.cached_property
     def _count_tokens(self) -> Callable[[tf.Tensor], tf.Tensor]:
         """A graph, because the tokenizer's hundreds of ops take 15 ms when they run eagerly."""
-        count = tf.function(lambda texts: self.tokenizer(texts).row_lengths(), autograph=False)
-        return count.get_concrete_function(TEXTS)
+        return per_device_function(lambda texts: self.tokenizer(texts).row_lengths(), [TEXTS])
 
     def stateless(self) -> Self:
         """A copy without the word cache, for an export."""

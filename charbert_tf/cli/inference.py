@@ -36,8 +36,9 @@ from charbert_tf.settings.inference import (
     FillMaskSettings,
     PredictSettings,
 )
+from charbert_tf.tasks.loading import load_task, task_class_of
 from charbert_tf.tasks.sequence_task import SequenceTask
-from charbert_tf.tasks.task import Task, load_task, task_class_of
+from charbert_tf.tasks.task import Task
 
 log = logging.getLogger(__name__)
 

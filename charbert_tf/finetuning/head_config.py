@@ -11,8 +11,9 @@ from charbert_tf.checkpoints.folder import HeadConfig, StoredModel
 from charbert_tf.data.examples import Splits
 from charbert_tf.errors import InputError
 from charbert_tf.modeling.heads import HEAD
+from charbert_tf.tasks.loading import task_class_of
 from charbert_tf.tasks.table import TASKS, TaskEntry
-from charbert_tf.tasks.task import OutputLayer, task_class_of
+from charbert_tf.tasks.task import OutputLayer
 
 log = logging.getLogger(__name__)
 

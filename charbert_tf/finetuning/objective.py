@@ -14,7 +14,7 @@ from charbert_tf.checkpoints.folder import StoredModel
 from charbert_tf.checkpoints.weights import weights_of
 from charbert_tf.data.examples import Example, Splits
 from charbert_tf.finetuning.noise import with_noise
-from charbert_tf.tasks.task import task_class_of
+from charbert_tf.tasks.loading import task_class_of
 from charbert_tf.text.misspellings import PAPER_NOISE, Misspeller
 from charbert_tf.training.objective import Batch, Metrics
 

@@ -11,9 +11,10 @@ from charbert_tf.data.split_files import DataFiles
 from charbert_tf.errors import InputError
 from charbert_tf.inference.extraction import Extractor, matching_types, open_tagger
 from charbert_tf.progress import Progress
+from charbert_tf.tasks.loading import load_task, task_class_of
 from charbert_tf.tasks.metrics import NO_LABEL, precision_recall_f1
 from charbert_tf.tasks.table import TASKS
-from charbert_tf.tasks.task import Task, load_task, task_class_of
+from charbert_tf.tasks.task import Task
 
 _DOCUMENTS_AT_ONCE = 16
 

@@ -19,8 +19,9 @@ from charbert_tf.finetuning.scoring import score_splits, write_answer_key
 from charbert_tf.inference.export import cannot_export, export_model
 from charbert_tf.inference.loaded import LoadedModel
 from charbert_tf.settings.training import FinetuneSettings
+from charbert_tf.tasks.loading import load_task
 from charbert_tf.tasks.table import TASKS
-from charbert_tf.tasks.task import Task, load_task
+from charbert_tf.tasks.task import Task
 from charbert_tf.training.cluster import find_cluster
 from charbert_tf.training.loop import Recipe
 from charbert_tf.training.optimizers import AdamW, FrozenEmbedder, ProjectionOnly, Schedule

@@ -22,7 +22,8 @@ from charbert_tf.grafting.alignment import align, misspell_row, respelt_rows
 from charbert_tf.grafting.lexicon import usual_pieces
 from charbert_tf.modeling.distiller import TEACHER, Distiller
 from charbert_tf.modeling.encoders import make_backbone
-from charbert_tf.tasks.task import Task, task_class_of
+from charbert_tf.tasks.loading import task_class_of
+from charbert_tf.tasks.task import Task
 from charbert_tf.tasks.unlabelled import text_pairs
 from charbert_tf.text.misspellings import PAPER_NOISE, Misspeller
 from charbert_tf.text.ragged import row_ids

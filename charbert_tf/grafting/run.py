@@ -19,7 +19,7 @@ from charbert_tf.grafting.lexicon import Lexicon, build_lexicon
 from charbert_tf.grafting.passages import Passages, read_passages
 from charbert_tf.modeling.heads import HEAD
 from charbert_tf.settings.training import GraftSettings
-from charbert_tf.tasks.task import load_task
+from charbert_tf.tasks.loading import load_task
 from charbert_tf.text.misspellings import Misspeller
 from charbert_tf.training.loop import Recipe
 from charbert_tf.training.optimizers import AdamW, Muon, Schedule

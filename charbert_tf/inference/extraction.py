@@ -16,7 +16,8 @@ from charbert_tf.data.documents import Document, Entity
 from charbert_tf.data.examples import Example
 from charbert_tf.errors import InputError
 from charbert_tf.inference.extracted import Extracted
-from charbert_tf.tasks.task import Prediction, RelationFinder, Task, load_task, task_class_of
+from charbert_tf.tasks.loading import load_task, task_class_of
+from charbert_tf.tasks.task import Prediction, RelationFinder, Task
 from charbert_tf.text.sentences import sentence_spans
 from charbert_tf.text.tokenizer import Tokenizer
 

@@ -24,7 +24,8 @@ from charbert_tf.inference.onnx_runtime import move_to_onnx
 from charbert_tf.inference.pooling import checked_pooling, warn_if_pooler_is_untrained
 from charbert_tf.modeling.encoders import make_backbone
 from charbert_tf.settings.inference import TENSORFLOW, Runtime
-from charbert_tf.tasks.task import Task, load_task
+from charbert_tf.tasks.loading import load_task
+from charbert_tf.tasks.task import Task
 from charbert_tf.text.tokenizer import Tokenizer
 
 log = logging.getLogger(__name__)

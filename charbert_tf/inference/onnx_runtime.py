@@ -3,6 +3,7 @@
 Tokenising, the word cache, packing, the heads and decoding stay as they are, so every head and family works.
 """
 
+import functools
 import hashlib
 import importlib.metadata
 import logging
@@ -33,18 +34,20 @@ def move_to_onnx(backbone: BaseBackbone, model: StoredModel, int8: bool) -> None
     def encode(given: Tensors) -> list[tf.Tensor]:
         return backbone.encode(given["vectors"], given["example_ids"], given, False)
 
-    encoder = _OnnxPart("encoder", encode, backbone, key, int8)
+    encoder = _OnnxPart("encoder", encode, (layers + 1, size), backbone, key, int8)
 
     def run_encoder(embedded: tf.Tensor, example_ids: tf.Tensor, inputs: Tensors) -> list[tf.Tensor]:
         ids = {"example_ids": example_ids} | {name: inputs[name] for name in _IDS if name in inputs}
         ids = {name: tf.cast(values, tf.int32) for name, values in ids.items()}
-        return encoder(embedded, ids, layers + 1, size)
+        return encoder(embedded, ids)
 
     backbone.compiled_encoder = run_encoder
     if int8 and model.config.reads_characters:
         cnn = backbone.embedder
-        dense = _OnnxPart("CNN", lambda given: [cnn.dense_layers(given["vectors"])], cnn, key, int8)
-        cnn.compiled_dense_layers = lambda maxima: dense(maxima, {}, 1, size)[0]
+        dense = _OnnxPart(
+            "CNN", lambda given: [cnn.dense_layers(given["vectors"])], (1, size), cnn, key, int8
+        )
+        cnn.compiled_dense_layers = lambda maxima: dense(maxima, {})[0]
 
 
 class _OnnxPart:
@@ -54,22 +57,21 @@ class _OnnxPart:
         self,
         name: str,
         function: Callable[[Tensors], list[tf.Tensor]],
+        outputs: tuple[int, int],
         layer: keras.Layer,
         key: Hashable,
         int8: bool,
     ) -> None:
+        """`outputs` is how many the function has, and the size of their last axis."""
         self._name, self._function, self._layer, self._key, self._int8 = name, function, layer, key, int8
-        self._sessions: dict[tuple[str, ...], Any] = {}
+        self._outputs, self._session = outputs, functools.cache(self._open)
 
-    def __call__(self, vectors: tf.Tensor, ids: Tensors, outputs: int, size: int) -> list[tf.Tensor]:
-        """`vectors` is [..., any size] and `ids` are matrices. Each of the `outputs` is [..., size]."""
+    def __call__(self, vectors: tf.Tensor, ids: Tensors) -> list[tf.Tensor]:
+        """`vectors` is [..., any size] and `ids` are matrices. Each output is [..., size]."""
         feeds, unknown = {"vectors": vectors, **ids}, [None] * (vectors.shape.rank - 1)
-        if tuple(feeds) not in self._sessions:
-            specs = dict.fromkeys(ids, tf.TensorSpec([None, None], tf.int32))
-            with tf.init_scope():  # this is called while a graph is being traced
-                opened = self._open({"vectors": tf.TensorSpec([*unknown, vectors.shape[-1]]), **specs})
-            self._sessions[tuple(feeds)] = opened
-        session = self._sessions[tuple(feeds)]
+        outputs, size = self._outputs
+        with tf.init_scope():  # this is called while a graph is being traced
+            session = self._session(tf.TensorSpec([*unknown, vectors.shape[-1]]), *ids)
         needed, names = {node.name for node in session.get_inputs()}, [f"output_{n}" for n in range(outputs)]
 
         def run(*values: np.ndarray) -> list[np.ndarray]:
@@ -81,7 +83,9 @@ class _OnnxPart:
         results = tf.numpy_function(run, list(feeds.values()), [tf.float32] * outputs, stateful=False)
         return [tf.ensure_shape(result, [*unknown, size]) for result in tf.nest.flatten(results)]
 
-    def _open(self, specs: dict[str, tf.TensorSpec]) -> Any:
+    def _open(self, vectors: tf.TensorSpec, *ids: str) -> Any:
+        specs = {"vectors": vectors} | dict.fromkeys(ids, tf.TensorSpec([None, None], tf.int32))
+
         def named(given: Tensors) -> Tensors:
             return {f"output_{number}": output for number, output in enumerate(self._function(given))}
 

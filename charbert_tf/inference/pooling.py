@@ -7,8 +7,8 @@ import numpy as np
 from charbert_tf.checkpoints.folder import SentencePooling, StoredModel
 from charbert_tf.errors import InputError
 from charbert_tf.inference.embedder import States
+from charbert_tf.tasks.loading import task_class_of
 from charbert_tf.tasks.sequence_task import SequenceTask
-from charbert_tf.tasks.task import task_class_of
 
 log = logging.getLogger(__name__)
 

@@ -22,6 +22,8 @@ _HEAD_FLAGS = (
     "long_texts",
 )
 
+JOIN_SECONDS = 600
+
 
 @dataclass(frozen=True, kw_only=True)
 class HardwareSettings(Settings):
@@ -38,7 +40,7 @@ class HardwareSettings(Settings):
         None, "Compile with XLA (on a GPU, yes; on a CPU, the optimizer alone).", may_change=True
     )
     join_timeout: int = setting(
-        600, "On a cluster, the seconds to wait for the other workers.", at_least=1, may_change=True
+        JOIN_SECONDS, "On a cluster, the seconds to wait for the other workers.", at_least=1, may_change=True
     )
 
 

@@ -19,14 +19,12 @@ from charbert_tf.batching.execution import map_on_devices, per_device_function
 from charbert_tf.batching.grouping import batches, in_pieces
 from charbert_tf.batching.pipeline import TEXTS, Inputs, TextPipeline, strings
 from charbert_tf.batching.sequences import Sequences
-from charbert_tf.checkpoints.folder import CONFIG_FILE, HeadConfig, StoredModel
-from charbert_tf.checkpoints.weights import load_weights
+from charbert_tf.checkpoints.folder import HeadConfig, StoredModel
 from charbert_tf.data.examples import Example, Splits
 from charbert_tf.data.requests import Request
 from charbert_tf.errors import InputError
 from charbert_tf.modeling.config import ModelConfig
 from charbert_tf.progress import Progress
-from charbert_tf.tasks.table import stored_task
 
 log = logging.getLogger(__name__)
 
@@ -350,23 +348,6 @@ def kl_divergence(teacher: tf.Tensor, student: tf.Tensor) -> tf.Tensor:
 
 def sequences_of(rows: Examples) -> Sequences:
     return Sequences(rows["tokens"], rows["segment_ids"])
-
-
-def task_class_of(head: HeadConfig, source: str) -> type[Task]:
-    """The kind of a stored head, once its config has been checked."""
-    config_file = Path(source, CONFIG_FILE)
-    path = config_file if config_file.is_file() else Path(source)
-    task_class = stored_task(head.task, path).variant(head.one_pass).task_class
-    task_class.check_head(head, path)
-    return task_class
-
-
-def load_task(model: StoredModel, source: str) -> Task:
-    if not (model.fine_tuned and model.is_fine_tuned):
-        raise InputError(f"{source} has no trained head to predict with; `charbert finetune` trains one")
-    task = task_class_of(model.fine_tuned, source)(model)
-    load_weights(task.network, model.weights, source)
-    return task
 
 
 def _to_python(values: tf.Tensor) -> list[Any]:

@@ -12,10 +12,10 @@ import tensorflow as tf
 
 from charbert_tf.batching.execution import has_gpu
 from charbert_tf.errors import InputError
+from charbert_tf.settings.training import JOIN_SECONDS
 
 log = logging.getLogger(__name__)
 
-JOIN_SECONDS = 600
 _SECONDS_BETWEEN_WARNINGS = 30
 _SECONDS_TO_CONNECT = 5
 _FIRST_PORT, _PORTS_PER_JOB, _NUM_PORT_RANGES = 20_000, 16, 700  # below Linux's ephemeral ports

@@ -17,7 +17,8 @@ import tensorflow as tf
 from charbert_tf.batching.batches import Layout
 from charbert_tf.batching.execution import HOST
 from charbert_tf.errors import InputError
-from charbert_tf.training.cluster import JOIN_SECONDS, Cluster, find_cluster
+from charbert_tf.settings.training import JOIN_SECONDS
+from charbert_tf.training.cluster import Cluster, find_cluster
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ import charbert_tf
 from charbert_tf.batching.batches import Layout
 from charbert_tf.checkpoints.folder import read_model, write_model
 from charbert_tf.data.examples import Example
-from charbert_tf.tasks.task import load_task
+from charbert_tf.tasks.loading import load_task
 from tests.inference.c_loader import signature_lines
 from tests.promises.interface import assert_listed
 from tests.trained import made_once

@@ -18,7 +18,7 @@ from charbert_tf.errors import InputError
 from charbert_tf.finetuning.head_config import HeadChoice, with_head
 from charbert_tf.tasks.entity_decoding import decode
 from charbert_tf.tasks.foreign_tags import as_iob2, types_of
-from charbert_tf.tasks.task import load_task
+from charbert_tf.tasks.loading import load_task
 from tests.families import FAMILIES, checkpoint, expected
 
 HEADS = ("mlm", "classification", "multilabel", "regression", "ner", "squad")
