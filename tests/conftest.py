@@ -9,6 +9,8 @@ from pathlib import Path
 import hypothesis
 import pytest
 
+from tests.graphs import trace_quickly, use_grappler
+
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 # The models are tiny, so optimized machine code and threads within an op do not repay their cost.
 os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes")
@@ -20,7 +22,7 @@ hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=60
 )
 hypothesis.settings.load_profile("seeded")
-pytest_plugins = ["tests.trained", "tests.tuned", "tests.relation_models"]
+pytest_plugins = ["tests.trained", "tests.tuned", "tests.relation_models", "tests.processes"]
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 # The slow files start first, so that both workers finish together. Those that start other processes run while
@@ -77,16 +79,7 @@ def pytest_collection_finish():
         cpu = tf.config.list_physical_devices("CPU")[0]
         tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
         use_grappler(False)
-        # The wrappers that shorten tracebacks slow tracing down.
-        tf.debugging.disable_traceback_filtering()
-        sys.modules["keras"].config.disable_traceback_filtering()
-
-
-def use_grappler(enabled):
-    """Optimizing a graph takes longer than running a tiny model, so it is off unless a test asks for it."""
-    sys.modules["tensorflow"].config.optimizer.set_experimental_options(
-        {"disable_meta_optimizer": not enabled}
-    )
+        trace_quickly()
 
 
 @pytest.fixture

@@ -1,19 +1,15 @@
-"""For tests that stop or kill a run."""
+"""Runs commands in other processes, for tests that kill them or need several."""
 
-import contextlib
 import gc
 import multiprocessing
 import multiprocessing.forkserver
 import os
-import signal
 import sys
 
-import numpy as np
 import pytest
 
-from charbert_tf.checkpoints.folder import read_model
 from charbert_tf.cli import main
-from charbert_tf.training.monitor import Monitor
+from tests.graphs import trace_quickly, use_grappler
 
 _KILLED_WHILE_SAVING = """
 import os, sys, safetensors.numpy
@@ -31,35 +27,19 @@ def killed_while_saving(step):
     return _KILLED_WHILE_SAVING.format(step=step)
 
 
-@contextlib.contextmanager
-def terminated_at(step):
-    """Sends this process a SIGTERM once a run in it has made so many updates."""
-    updated = Monitor.updated
-
-    def then_terminate(self, done, *arguments, **options):
-        if done == step:
-            os.kill(os.getpid(), signal.SIGTERM)
-        updated(self, done, *arguments, **options)
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Monitor, "updated", then_terminate)
-        yield
-
-
 def _run(arguments, first, environment, grappler, log):
-    import tensorflow as tf
-
     gc.freeze()
     os.environ.update({"CUDA_VISIBLE_DEVICES": ""} | environment)
     with log.open("w") as file:
         os.dup2(file.fileno(), 1)
         os.dup2(file.fileno(), 2)
-    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": not grappler})
+    use_grappler(grappler)
+    trace_quickly()
     exec(first, {})
     sys.exit(main.run(arguments))
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def start(tmp_path_factory):
     """Starts a command. Each process is forked from a server that has imported TensorFlow but run no op."""
     context = multiprocessing.get_context("forkserver")
@@ -86,9 +66,3 @@ def outcomes(*started):
     finally:
         for process, _ in started:
             process.kill()
-
-
-def assert_same_weights(run, other, but=()):
-    ours, theirs = (read_model(folder / "model").weights for folder in (run, other))
-    for name in theirs.keys() - set(but):
-        np.testing.assert_allclose(ours[name], theirs[name], rtol=0, atol=1e-5, err_msg=name)

@@ -10,7 +10,7 @@ import pytest
 import tensorflow as tf
 
 import charbert_tf
-from tests.processes import assert_same_weights
+from tests.runs import assert_same_weights
 from tests.tuned import QUICKLY
 
 NOTEBOOK = Path(__file__).parents[1] / "examples" / "notes.ipynb"

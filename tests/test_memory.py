@@ -11,7 +11,7 @@ import tensorflow as tf
 
 from charbert_tf.batching.pipeline import padded
 from charbert_tf.checkpoints.folder import read_model, write_model
-from tests.processes import outcomes, start  # noqa: F401
+from tests.processes import outcomes
 
 # An address-space limit would count the libraries' reservations, so the resident size is watched instead.
 CAPPED = """
@@ -26,7 +26,7 @@ threading.Thread(target=watch, daemon=True).start()
 
 
 @pytest.fixture
-def capped(start, tmp_path):  # noqa: F811
+def capped(start, tmp_path):
     def run(command, model, text, output="out.jsonl", name="in.txt"):
         (tmp_path / name).write_text(text)
         flags = {"init_checkpoint": model, "input_file": tmp_path / name, "output_file": tmp_path / output}

@@ -60,10 +60,12 @@ def workshop(tmp_path_factory):
 
 
 def made_once(command, folder, **flags):
-    """Whichever process comes second waits, and finds the command's work done."""
+    """Whichever process comes second waits for the first."""
     with folder.with_suffix(".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        run_command(command, output_dir=folder, **flags)
+        if not (done := folder.with_suffix(".done")).exists():
+            run_command(command, output_dir=folder, **flags)
+            done.touch()
     return folder
 
 

@@ -7,7 +7,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from charbert_tf.checkpoints.folder import read_model
 from charbert_tf.pretraining.records import open_prepared
 from charbert_tf.training import checkpoints
-from tests.processes import terminated_at
+from tests.runs import terminated_at
 
 
 @pytest.mark.parametrize("run", ["pretrained", "bert"])

@@ -7,7 +7,7 @@ import charbert_tf
 from charbert_tf.data.corpora import ddi
 from charbert_tf.data.sample import SAMPLE_DIR
 from charbert_tf.data.split_files import DataFiles
-from tests.processes import assert_same_weights, terminated_at
+from tests.runs import assert_same_weights, terminated_at
 
 KEY_BIAS = "backbone/layer_0/key/bias"  # its true gradient is 0, so it follows the rounding
 

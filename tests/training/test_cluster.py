@@ -19,7 +19,8 @@ from charbert_tf.tasks.classification import Classification
 from charbert_tf.training import cluster
 from charbert_tf.training.cluster import Cluster, find_cluster
 from charbert_tf.training.devices import find_hardware
-from tests.processes import assert_same_weights, outcomes
+from tests.processes import outcomes
+from tests.runs import assert_same_weights
 
 KEY_BIAS = "backbone/layer_0/key/bias"  # its true gradient is 0, so it follows the rounding
 

@@ -12,7 +12,8 @@ from charbert_tf.io.writing import locked, mend
 from charbert_tf.pretraining.objective import PretrainingObjective
 from charbert_tf.training import checkpoints
 from charbert_tf.training.run_folder import RunFolder, guarded
-from tests.processes import assert_same_weights, killed_while_saving, outcomes
+from tests.processes import killed_while_saving, outcomes
+from tests.runs import assert_same_weights
 
 
 @pytest.mark.parametrize(
