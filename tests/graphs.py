@@ -1,5 +1,7 @@
 """Tiny models spend their time on building graphs. These settings shorten that, and change no result."""
 
+import functools
+
 
 def use_grappler(enabled):
     """Optimizing a graph takes longer than running a tiny model, so it is off unless a test asks for it."""
@@ -12,9 +14,8 @@ def trace_quickly():
     """Drops what only serves error messages: the Python stack of each op, and traceback filtering."""
     import keras
     import tensorflow as tf
-    from tensorflow.python.util import tf_stack
+    from tensorflow.python.framework import ops
 
     tf.debugging.disable_traceback_filtering()
     keras.config.disable_traceback_filtering()
-    empty = tf_stack.extract_stack(stacklevel=10_000)
-    tf_stack.extract_stack = lambda stacklevel=1: empty
+    ops._create_c_op = functools.partial(ops._create_c_op, extract_traceback=False)
