@@ -1,12 +1,14 @@
 import re
+import shlex
 
 import pytest
 import tensorflow as tf
 
 from charbert_tf.batching.word_table import word_table
-from charbert_tf.cli import doctor, main
+from charbert_tf.cli import doctor, flags, main
 from charbert_tf.doctor import checks, sizing, trial
 from charbert_tf.modeling.config import ModelConfig
+from charbert_tf.settings.training import PretrainSettings
 from tests.trained import MICRO
 
 
@@ -50,7 +52,13 @@ def test_wrong_arithmetic_fails_with_advice_and_the_other_checks_still_run(monke
 
 def test_the_largest_micro_batch_is_the_last_that_fits(charbert, monkeypatch, micro):
     only(monkeypatch)
-    monkeypatch.setattr(doctor, "_FLAGFILES", ("phase1.flags",))
+    found = []
+
+    def measured_once(*arguments):  # this model's rows have one length in both phases
+        found.append(found[0] if found else sizing.largest_micro_batch(*arguments))
+        return found[0]
+
+    monkeypatch.setattr(doctor, "largest_micro_batch", measured_once)
     monkeypatch.setattr(sizing, "_LONG_MICRO_BATCH", 1000)
     updates = trial.Trial.updates
 
@@ -62,7 +70,14 @@ def test_the_largest_micro_batch_is_the_last_that_fits(charbert, monkeypatch, mi
     monkeypatch.setattr(trial.Trial, "updates", within_memory)
     report = charbert("doctor", model=micro).out
     assert "micro-batches of 4 (twice that runs out of memory)" in report
-    assert f"--flagfile=configs/phase1.flags --model={micro} --micro_batch_size=4" in report
+    first, second = (
+        flags.parse(PretrainSettings, shlex.split(command))
+        for command in re.findall("charbert pretrain (.*)", report)
+    )
+    assert (first.model, first.micro_batch_size, first.max_seq_length) == (str(micro), 4, 128)
+    assert (second.init_checkpoint, second.max_seq_length) == (first.output_dir, 512)
+    *phases, total = (float(n.replace(",", "")) for n in re.findall(r"([\d,.]+) hours", report))
+    assert total == pytest.approx(sum(phases), abs=0.2)
     length, rate, hours = re.search(
         r"x (\d+) words.*?([\d,]+) words a second, ([\d,.]+) hours", report, re.S
     ).groups()

@@ -65,9 +65,8 @@ def _print_failure(what: str, advice: str) -> None:
 
 
 def _phase(flagfile: str) -> Phase:
-    paper = flags.parse(
-        PretrainSettings, [f"--flagfile={CONFIGS_DIR / flagfile}", "--input_file=.", "--output_dir=."]
-    )
+    required = (f"--{name}=." for name in ("input_file", "output_dir", "init_checkpoint"))
+    paper = flags.parse(PretrainSettings, [f"--flagfile={CONFIGS_DIR / flagfile}", *required])
     return Phase(
         f"configs/{flagfile}", paper.max_seq_length or 0, paper.train_batch_size, paper.num_train_steps
     )
