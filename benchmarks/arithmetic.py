@@ -7,6 +7,7 @@ import keras
 import tensorflow as tf
 
 from benchmarks.measuring import seconds
+from charbert_tf.modeling.config import ModelConfig
 
 _OPERATIONS_IN_TRAINING = 6  # a multiply and an add, forward and for each of two gradients
 _MATMUL_SHAPE = (4096, 768, 3072)  # a base-size feed-forward layer on 32 x 128 words
@@ -14,17 +15,10 @@ _MATMULS_PER_TRIAL = 4
 
 
 def training_operations(network: keras.Layer, inputs: dict[str, Any]) -> float:
-    """The operations in a character model's matrix products and convolutions, padding included."""
+    """The operations in a model's matrix products and convolutions, padding included."""
     config = network.backbone.config
-    hidden, features = config.hidden_size, sum(count for _, count in config.cnn_filters)
-    rows, width, *spelling = inputs["input_ids"].shape  # only the plain path runs the CNN per position
-    groups = [(rows * width, *spelling)] if spelling else [group.shape for group in inputs["word_table"]]
-    products = 0
-    for words, characters in groups:
-        windows = sum((characters - width + 1) * width * count for width, count in config.cnn_filters)
-        products += words * windows * config.character_embeddings_dim
-        products += words * features * (2 * features * config.num_highway_layers + hidden)
-
+    hidden, (rows, width, *_) = config.hidden_size, inputs["input_ids"].shape
+    products = _cnn_products(config, inputs) if config.reads_characters else 0
     outputs = inputs["output_columns"].shape[1] if "output_columns" in inputs else width
     layers = config.num_hidden_layers
     queries = rows * (width * (layers - 1) + outputs)
@@ -35,6 +29,17 @@ def training_operations(network: keras.Layer, inputs: dict[str, Any]) -> float:
         scored = len(sample["candidate_ids"]) if sample else head.vocabulary_size
         products += len(inputs["masked_indices"]) * hidden * (hidden + scored)
     return float(_OPERATIONS_IN_TRAINING * products)
+
+
+def _cnn_products(config: ModelConfig, inputs: dict[str, Any]) -> int:
+    rows, width, *spelling = inputs["input_ids"].shape  # only the plain path runs the CNN per position
+    groups = [(rows * width, *spelling)] if spelling else [group.shape for group in inputs["word_table"]]
+    products, features = 0, sum(count for _, count in config.cnn_filters)
+    for words, characters in groups:
+        windows = sum((characters - width + 1) * width * count for width, count in config.cnn_filters)
+        products += words * windows * config.character_embeddings_dim
+        products += words * features * (2 * features * config.num_highway_layers + config.hidden_size)
+    return products
 
 
 def matmul_rate(precision: str) -> float:

@@ -103,9 +103,13 @@ def _training_ratios(timings: Timings) -> Ratios:
         ratios |= _ratio(f"vs_{baseline}", timings, "ours", baseline)
     if ours := timings.get("ours"):
         ratios["share_of_matmul_rate"] = ours.metrics["GFLOP/s"] / ours.metrics["matmul GFLOP/s"]
+        # What a ratio would be if both spent all their time on matrix products, at the same rate.
+        for name in ("plain", "wordpiece"):
+            if name in timings:
+                ratios[f"arithmetic_vs_{name}"] = (
+                    timings[name].metrics["GFLOP a word"] / ours.metrics["GFLOP a word"]
+                )
         if plain := timings.get("plain"):
-            # What vs_plain would be if both spent all their time on matrix products, at the same rate.
-            ratios["arithmetic_vs_plain"] = plain.metrics["GFLOP a word"] / ours.metrics["GFLOP a word"]
             ratios["memory_vs_plain"] = plain.memory / ours.memory
     return ratios
 

@@ -113,14 +113,11 @@ def _input_seconds(iterator: Any) -> float:
 
 def _with_efficiency(timing: Timing, objective: Objective, hardware: Hardware, system: str) -> Timing:
     """The same batches are made again, to be counted."""
-    if system != "wordpiece":
-        _, *batches = _iterator(objective, hardware, system, len(timing.trials) + 1)
-        counted = np.array(
-            [training_operations(objective.network, batch["inputs"]) / 1e9 for batch in batches]
-        )
-        words, spent = np.transpose(timing.trials)
-        timing.metrics["GFLOP a word"] = float(np.median(counted / words))
-        timing.metrics["GFLOP/s"] = float(np.median(counted / spent))
+    _, *batches = _iterator(objective, hardware, system, len(timing.trials) + 1)
+    counted = np.array([training_operations(objective.network, batch["inputs"]) / 1e9 for batch in batches])
+    words, spent = np.transpose(timing.trials)
+    timing.metrics["GFLOP a word"] = float(np.median(counted / words))
+    timing.metrics["GFLOP/s"] = float(np.median(counted / spent))
     if system == "ours":
         timing.metrics["matmul GFLOP/s"] = matmul_rate(hardware.precision) / 1e9
     return timing

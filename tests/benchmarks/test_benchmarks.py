@@ -16,6 +16,7 @@ from charbert_tf.data.sample import SAMPLE_DIR
 from charbert_tf.errors import InputError
 from charbert_tf.modeling.config import ModelConfig
 from charbert_tf.modeling.heads import Classifier
+from charbert_tf.text.vocabulary import Vocabulary
 from tests.trained import MICRO
 
 
@@ -31,12 +32,15 @@ def test_the_warm_up_is_left_out_and_a_micro_batch_pays_an_eighth_of_an_update(m
     assert (timing.rates, timing.rate) == ([300, 200, 100], 200)
 
 
-@pytest.mark.parametrize("fast", [True, False])
-def test_operations_are_counted_as_tensorflows_profiler_counts_them(fast):
-    config = ModelConfig(**MICRO | {"num_hidden_layers": 2, "num_highway_layers": 1})
+@pytest.mark.parametrize(
+    ("fast", "pieces"), [(True, None), (False, None), (True, ["[UNK]", "[CLS]", "[SEP]"])]
+)
+def test_operations_are_counted_as_tensorflows_profiler_counts_them(fast, pieces):
+    sizes = {"num_hidden_layers": 2, "num_highway_layers": 1, "wordpiece_vocab_size": pieces and len(pieces)}
+    config = ModelConfig(**MICRO | sizes)
     network = Classifier(config, 2)
     tokens = tf.ragged.constant([["[CLS]", "a", "hepatomegaly", "[SEP]"], ["[CLS]", "b"]])
-    inputs = Batcher(config, layout=Layout(fast))(tokens)
+    inputs = Batcher(config, pieces and Vocabulary(pieces), Layout(fast))(tokens)
     graph = tf.function(network).get_concrete_function(inputs).graph
     options = option_builder.ProfileOptionBuilder.float_operation() | {"output": "none"}
     options["account_type_regexes"] = ["MatMul", "BatchMatMul.*", "Conv2D", "Einsum"]
