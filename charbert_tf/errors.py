@@ -17,6 +17,10 @@ class InputError(ValueError):
     """
 
 
+class MissingExtraError(InputError, ImportError):
+    """The input is sound, but needs a library that is not installed."""
+
+
 OnError = Callable[[InputError], None]
 
 
@@ -25,7 +29,7 @@ def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
-        raise InputError(f"{purpose} needs {error.name}: pip install 'charbert-tf[{extra}]'") from None
+        raise MissingExtraError(f"{purpose} needs {error.name}: pip install 'charbert-tf[{extra}]'") from None
 
 
 def suggestion(word: str, known: Iterable[str], prefix: str = "", otherwise: str = "; see --help") -> str:

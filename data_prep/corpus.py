@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from charbert_tf.errors import InputError
+from charbert_tf.errors import InputError, MissingExtraError
 from charbert_tf.settings.data import INPUT_FORMATS, CorpusSettings
 from charbert_tf.text.sentences import split_sentences
 from data_prep.corpus_files import Text, texts_in
@@ -89,6 +89,8 @@ class _Reader:
     def _handling_broken_file(self) -> Iterator[None]:
         try:
             yield
+        except MissingExtraError:
+            raise
         except InputError as error:
             if not self._settings.skip_broken_files:
                 raise InputError(f"{error} (--skip_broken_files skips such files)") from None

@@ -15,6 +15,7 @@ from data_prep.prepare import describe, prepare
 
 log = logging.getLogger(__name__)
 
+_LEAST_AGREEMENT = 0.7
 _GRAFT_ROWS = {"held_out": "held-out words", "running_text": "running text", "misspelt": "misspelt words"}
 
 
@@ -54,6 +55,11 @@ def run_graft(settings: GraftSettings) -> None:
         print(_agreement_table(agreement))
         if agreement["clean"] is None:
             log.warning("neither model finds anything in the held-out text; give text that suits the task")
+        elif agreement["clean"] < _LEAST_AGREEMENT:
+            log.warning(
+                "the graft often answers otherwise than its source, even on clean text; "
+                "distil for longer (--distill_steps), on more text that suits the task"
+            )
     log.info("The model is in %s/model.", settings.output_dir)
     if agreement:
         next_step("use it", "predict", init_checkpoint=settings.output_dir, input_file="TEXTS")

@@ -236,6 +236,8 @@ def read_splits(settings: FinetuneSettings, choice: HeadChoice, trained: HeadCon
     if settings.do_train and not data.train:
         raise InputError(f"{place}: there is no training set; --nodo_train scores an existing model")
     if settings.train_on_dev and settings.do_train:
+        if data.dev:
+            log.info("--train_on_dev adds the %s dev examples to the training set.", f"{len(data.dev):,}")
         data = dataclasses.replace(data, train=data.train + data.dev, dev=[])
     wanted = {"train": settings.do_train, "dev": settings.do_eval, "test": settings.do_predict}
     splits: dict[str, Any] = {

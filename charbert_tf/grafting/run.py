@@ -83,7 +83,10 @@ def _read(settings: GraftSettings, name: str) -> _Source:
     bert, misspeller = open_model(name).with_fingerprint(), settings.misspeller()
     name = settings.init_checkpoint
     if bert.wordpieces is None:
-        raise InputError(f"{name} reads characters already; a graft starts from a wordpiece BERT or its like")
+        raise InputError(
+            f"{name} reads characters already; a graft starts from a wordpiece BERT or its like. "
+            "To make this model more robust, fine-tune it with --misspelling_prob"
+        )
     if lacking := [token for token in bert.special_tokens.never_split if token not in bert.wordpieces]:
         raise InputError(f"{name}: its vocabulary lacks {', '.join(lacking)}")
     if settings.tagger and not bert.is_fine_tuned:

@@ -6,6 +6,7 @@ import keras
 import tensorflow as tf
 
 from charbert_tf.checkpoints.folder import HeadConfig, StoredModel
+from charbert_tf.errors import import_extra
 from charbert_tf.inference.onnx_graphs import Tensors, write_onnx
 from charbert_tf.io.writing import replacing, write_json, write_text
 from charbert_tf.text.characters import MAX_WORD_WIDTH
@@ -16,6 +17,7 @@ def export_onnx(
     model: StoredModel, network: keras.Layer, head: HeadConfig | None, folder: Path, int8: bool
 ) -> None:
     """`network` is the head's, or else the backbone. docs/onnx.md describes the files."""
+    import_extra("tf2onnx", "onnx", "--format=onnx")  # before a folder is made
     backbone, config = getattr(network, "backbone", network), model.config
     matrix, vector = tf.TensorSpec([None, None], tf.int32), tf.TensorSpec([None], tf.int32)
     names = ["input_ids", "example_ids", "position_ids", *["segment_ids"] * config.reads_segments]

@@ -46,8 +46,11 @@ def test_a_tagger_keeps_its_head_and_needs_no_labels(charbert, wordpiece_ner, tm
     (tmp_path / "text.txt").write_text("\n\n".join(lines))
     fit = {"num_train_steps": 30, "train_batch_size": 64, "cnn_features": 64, "distill_steps": 150}
     flags = {"init_checkpoint": wordpiece_ner, "input_file": tmp_path / "text.txt", **fit, **QUICKLY}
-    assert "F1 of the entities" in charbert("graft", output_dir=tmp_path / "run", **flags).out
-    agreement = json.loads((tmp_path / "run" / "results.json").read_text())["agreement"]
+    done = charbert("graft", output_dir=tmp_path / "run", **flags)
+    assert "F1 of the entities" in done.out
+    assert "answers otherwise" not in done.err
+    results = json.loads((tmp_path / "run" / "results.json").read_text())
+    agreement = results["agreement"]
     assert agreement["clean"] > 0.95
     assert agreement["misspelt"] > agreement["source_misspelt"]
     [answer] = charbert_tf.load(tmp_path / "run").predict("the dose of brimx in hay fever")
@@ -55,6 +58,9 @@ def test_a_tagger_keeps_its_head_and_needs_no_labels(charbert, wordpiece_ner, tm
         ("brimx", "Drug"),
         ("hay fever", "Disease"),
     ]
+    agreement["clean"] = 0.2  # a finished run prints its stored results again
+    (tmp_path / "run" / "results.json").write_text(json.dumps(results))
+    assert "answers otherwise" in charbert("graft", output_dir=tmp_path / "run", **flags).err
 
 
 def test_a_plain_graft_suggests_distillation_and_is_not_taken_for_one(
