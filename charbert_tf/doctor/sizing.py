@@ -67,7 +67,7 @@ def _doubling(trial: Trial, phase: Phase) -> Iterator[Measured]:
         limits = {
             "it holds the whole batch": 2 * size * hardware.replicas > phase.batch_size,
             "twice that would not fit in the free memory": 3 * growth > psutil.virtual_memory().available,
-            "a larger one may fit, but is no faster on a CPU": hardware.device_type == "CPU"
+            "a larger one may fit, but a CPU gains little": hardware.device_type == "CPU"
             and seconds / trial.accumulation_steps > _LONG_MICRO_BATCH,
         }
         reached = [limit for limit, is_reached in limits.items() if hardware.any_worker(is_reached)]
