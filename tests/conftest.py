@@ -7,14 +7,16 @@ import sys
 from pathlib import Path
 
 import hypothesis
+import psutil
 import pytest
 
 from tests.graphs import trace_quickly, use_grappler
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-# The models are tiny, so optimized machine code and threads within an op do not repay their cost.
+# The models are tiny, so optimized machine code and threads do not repay their cost.
 os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes")
 os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
+os.environ.setdefault("TF_NUM_INTEROP_THREADS", "1")
 if platform.machine() == "x86_64":  # as our commands do, or a run resumed here would change kernels
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 gc.set_threshold(50_000, 20, 1000)  # as in startup.py
@@ -56,6 +58,7 @@ FIRST = [
     "tasks/test_whole_notes.py",
     "test_architecture.py",
 ]
+_memory = {"limit": 0.0}
 
 
 def pytest_collection_modifyitems(items):
@@ -64,11 +67,12 @@ def pytest_collection_modifyitems(items):
 
 
 def pytest_runtest_makereport(call):
-    """Frees the graphs of a slow test, which only the cycle collector can, and returns their memory."""
-    if call.duration > 5:
+    """Frees the graphs of finished tests, which only the cycle collector can, and returns their memory."""
+    if call.duration > 1 and (process := psutil.Process()).memory_info().rss > _memory["limit"]:
         gc.collect()
         if platform.libc_ver()[0] == "glibc":
             ctypes.CDLL(None).malloc_trim(0)
+        _memory["limit"] = process.memory_info().rss + 300e6
 
 
 def pytest_collection_finish():

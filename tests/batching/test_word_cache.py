@@ -16,7 +16,9 @@ def backbone():
 
 def checked(cache, backbone):
     """Calls the cache, holds its vectors to the plain path's, and gives how many words it then has."""
-    traced = tf.function(lambda words: tf.gather(*cache(words)), [tf.TensorSpec([None], tf.string)])
+    traced = tf.function(
+        lambda words: tf.gather(*cache(words)), [tf.TensorSpec([None], tf.string)], autograph=False
+    )
 
     def call(text):
         words = tf.constant(text.split())

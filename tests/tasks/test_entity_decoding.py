@@ -13,7 +13,7 @@ from charbert_tf.tasks.entity_decoding import decode
 from tests.tasks.iob import well_formed
 
 
-@tf.function(input_signature=[tf.TensorSpec([None, None]), tf.TensorSpec([None], tf.bool)])
+@tf.function(input_signature=[tf.TensorSpec([None, None]), tf.TensorSpec([None], tf.bool)], autograph=False)
 def _decode(logits, begins_text):
     return decode(logits, begins_text)
 

@@ -22,7 +22,7 @@ def encoder(length, **options):
     head = HeadConfig("relations", ("a", "none"), length, **PLAIN | options)
     encode = PairEncoder(WordTokenizer(lower_case=True), head)
     return head, tf.function(
-        encode.__call__, input_signature=[tf.TensorSpec([None], tf.string), ENTITIES_SPEC]
+        encode.__call__, input_signature=[tf.TensorSpec([None], tf.string), ENTITIES_SPEC], autograph=False
     )
 
 
